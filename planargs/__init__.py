@@ -1,0 +1,1 @@
+"""Photos of a room in, Gaussian splats and an accurate mesh out."""

@@ -1,0 +1,1 @@
+"""Errors, progress events and atomic writes."""

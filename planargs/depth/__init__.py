@@ -1,0 +1,1 @@
+"""A Scene to measured depth and confidence per view."""

@@ -1,0 +1,1 @@
+"""Scores for meshes and for rendered views."""

@@ -1,0 +1,1 @@
+"""Depth maps to a TSDF, to a mesh, and back to depth maps."""

@@ -1,0 +1,1 @@
+"""The stages, their cache and their order."""

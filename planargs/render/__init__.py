@@ -1,0 +1,1 @@
+"""Gaussians and a camera to colour, normals and depth."""

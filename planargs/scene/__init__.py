@@ -1,0 +1,1 @@
+"""Scenes, priors and Gaussians as plain data, and their files."""

@@ -1,0 +1,1 @@
+"""The vector type that the CPU kernels share."""

@@ -1,0 +1,1 @@
+"""Fitting Gaussians to the photos and the prior."""
