@@ -1,0 +1,91 @@
+"""A Capture to a Scene: decoded, undistorted, split and moved into the working frame."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from planargs.capture.data import Capture, Photo, Points, require_enough_views
+from planargs.capture.images import UNREADABLE, decode
+from planargs.capture.lens import plan_undistortion
+from planargs.capture.triangulate import median_depth, triangulate
+from planargs.core.errors import PlanargsError
+from planargs.core.parallel import parallel_map
+from planargs.core.progress import note
+from planargs.geometry.frame import MEDIAN_DEPTH, Frame
+from planargs.scene.scene import Scene, View
+
+_MIN_POINTS = 20
+_MIN_SPREAD = 0.005
+"""The least spread of the cameras, as a share of the median depth, that gives any depth."""
+
+
+def build_scene(capture: Capture, max_pixels: int = 350_000, holdout: int = 0) -> Scene:
+    """Photos are shrunk to about `max_pixels`, and every `holdout`-th is kept for scoring."""
+    views, held_out = _load_views(capture, max_pixels, holdout)
+    centres = np.array([view.camera.centre for view in views])
+    origin = centres.mean(axis=0)
+    spread = float(np.linalg.norm(centres.std(axis=0)))
+    if spread <= 1e-12 * np.abs(origin).max():
+        raise _no_parallax(capture)
+
+    # The cameras' spread serves as the unit until the depth is known.
+    draft = Frame(origin, spread)
+    drafted = _moved(views, draft)
+    points = capture.points.confirmed_by([view.name for view in views])
+    points = Points(draft.to_working(points.positions), points.seen_in)
+    if len(points.positions) < _MIN_POINTS:
+        points = triangulate(drafted)
+    depth = median_depth(drafted, points)
+    if len(points.positions) < _MIN_POINTS or depth <= 0:
+        raise PlanargsError(
+            f"{capture.folder}: the photos share almost no points at the poses in "
+            f"{capture.source}. Either the poses are wrong (check their axes and direction), or "
+            "there is no parallax or overlap: walk between photos, and let them overlap."
+        )
+    if depth * _MIN_SPREAD > 1:
+        raise _no_parallax(capture)
+
+    frame = Frame(origin, spread * depth / MEDIAN_DEPTH)
+    positions = points.positions * (MEDIAN_DEPTH / depth)
+    return Scene(_moved(views, frame), _moved(held_out, frame), frame, positions)
+
+
+def _load_views(capture: Capture, max_pixels: int, holdout: int) -> tuple[list[View], list[View]]:
+    """The used and the held-out views, in the input's frame."""
+    loaded = parallel_map(lambda p: _load(p, max_pixels), capture.photos, "Reading photos")
+    views, held_out, lost = [], [], []
+    for index, (photo, view) in enumerate(zip(capture.photos, loaded, strict=True)):
+        if view is None:
+            lost.append(f"{photo.name}: the image is cut short or damaged")
+            note(f"Skipped {lost[-1]}.")
+        elif photo.held_out or (holdout and index % holdout == 0):
+            lost.append(f"{photo.name}: held out")
+            held_out.append(view)
+        else:
+            views.append(view)
+    require_enough_views(capture.folder, len(views), lost)
+    return views, held_out
+
+
+def _load(photo: Photo, max_pixels: int) -> View | None:
+    try:
+        undistortion = plan_undistortion(photo.lens, max_pixels)
+    except ValueError as error:
+        raise PlanargsError(f"{photo.path}: {error}. Calibrate the camera again.") from error
+    try:
+        image = decode(photo.path, undistortion.source_size)
+    except UNREADABLE:
+        return None
+    camera = replace(undistortion.camera, camera_from_world=photo.camera_from_world)
+    return View(photo.name, camera, undistortion.apply(image))
+
+
+def _moved(views: list[View], frame: Frame) -> list[View]:
+    return [replace(view, camera=frame.camera_to_working(view.camera)) for view in views]
+
+
+def _no_parallax(capture: Capture) -> PlanargsError:
+    return PlanargsError(
+        f"{capture.folder}: all photos in {capture.source} were taken from one spot, so there is "
+        "no parallax to give depth. Walk between photos."
+    )

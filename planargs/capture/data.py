@@ -1,0 +1,70 @@
+"""What every reader produces: posed photos in the input's own frame, with no pixels yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from planargs.capture.lens import Lens
+from planargs.core.errors import PlanargsError
+
+MIN_VIEWS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    name: str
+    """The user's name for it: the path below the folder of photos."""
+    path: Path
+    lens: Lens
+    camera_from_world: Float[np.ndarray, "4 4"]
+    """Rigid, float64, with the axes of `Camera`."""
+    held_out: bool = False
+    """Whether the capture itself keeps this photo for testing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Sparse surface points, and the photos that saw them."""
+
+    positions: Float[np.ndarray, "point 3"] = field(default_factory=lambda: np.empty((0, 3)))
+    seen_in: dict[str, Int[np.ndarray, " seen"]] = field(default_factory=dict)
+    """By photo name, distinct indices into `positions`."""
+
+    def confirmed_by(self, names: Sequence[str]) -> "Points":
+        """The points that at least two of these photos saw."""
+        seen_in = {name: self.seen_in[name] for name in names if name in self.seen_in}
+        observers = np.zeros(len(self.positions), int)
+        for seen in seen_in.values():
+            observers[seen] += 1
+        keep = observers >= 2
+        renumbered = np.cumsum(keep) - 1
+        return Points(
+            self.positions[keep],
+            {name: renumbered[seen[keep[seen]]] for name, seen in seen_in.items()},
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    folder: Path
+    source: str
+    """Where the poses came from, in words."""
+    photos: list[Photo]
+    points: Points
+    """Empty if the capture has none."""
+    skipped: list[str]
+    """One line for each photo that was dropped: its name and the reason."""
+
+
+def require_enough_views(folder: Path, count: int, reasons: Sequence[str]) -> None:
+    """Stop if too few views are left, quoting the first of the `reasons` for losing some."""
+    if count >= MIN_VIEWS:
+        return
+    lost = f" Left out: {len(reasons)}, such as {reasons[0]}." if reasons else ""
+    raise PlanargsError(
+        f"{folder} has too few usable views: {count}, where at least {MIN_VIEWS} are needed.{lost} "
+        "Supply more photos with poses."
+    )
