@@ -74,7 +74,8 @@ class _Lines:
         self._lines, self.number = text.splitlines(), 0
 
     def __iter__(self) -> Iterator[str]:
-        for self.number, line in enumerate(map(str.strip, self._lines), start=1):
+        for line in map(str.strip, self._lines):
+            self.number += 1
             if line and not line.startswith("#"):
                 yield line
 
