@@ -4,6 +4,7 @@ Arithmetic and comparisons use Python's operators, and a scalar operand is broad
 stores take a flat offset into a C-contiguous float32 array and check no bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,8 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
 _FAST = ("contract", "nsz", "arcp")
+# A least-squares fit of 2^x on [−½, ½], highest power first.
+_EXP2_SERIES = (0.00132186822, 0.0096717165, 0.0555089316, 0.240222377, 0.693146856, 1.0)
 
 # Every flag but the two that assume there is no NaN or infinity.
 _FASTMATH = {"contract", "nsz", "arcp", "afn", "reassoc"}
@@ -25,6 +28,14 @@ kernel: Callable[..., Any] = numba.njit(
     cache=True, nogil=True, fastmath=_FASTMATH, error_model="numpy"
 )
 """Compiles a function once per machine, for use from any thread."""
+inlined: Callable[..., Any] = numba.njit(
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    fastmath=_FASTMATH,
+    error_model="numpy",
+)
+"""Marks a part of a kernel. It may take and return vectors, and Python cannot call it."""
 
 
 class _VectorType(types.Type):
@@ -123,6 +134,12 @@ def broadcast(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def lane_numbers(_: Any) -> Any:
+    """0, 1, ..., 15."""
+    return _operation(_vector, lambda builder: _FLOATS([float(lane) for lane in range(LANES)]))
+
+
+@intrinsic
 def select(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return _operation(_vector, lambda b, m, x, y: b.select(m, x, y), mask, chosen, otherwise)
 
@@ -146,6 +163,54 @@ def maximum(_: Any, first: Any, second: Any) -> Any:
 @intrinsic
 def sqrt(_: Any, value: Any) -> Any:
     return _operation(_vector, lambda b, x: _call(b, "llvm.sqrt.v16f32", _FLOATS, x), value)
+
+
+@intrinsic
+def absolute(_: Any, value: Any) -> Any:
+    return _operation(_vector, lambda b, x: _call(b, "llvm.fabs.v16f32", _FLOATS, x), value)
+
+
+@intrinsic
+def exp2(_: Any, value: Any) -> Any:
+    """2 to the power of values from −125 to 127, within 3 parts in 10 million."""
+
+    def emit(builder: Any, power: Any) -> Any:
+        # Adding 1.5 × 2²³ rounds to a whole number and leaves it in the lowest bits.
+        shift = _FLOATS([12582912.0] * LANES)
+        shifted = builder.fadd(power, shift, flags=_FAST)
+        fraction = builder.fsub(power, builder.fsub(shifted, shift, flags=_FAST), flags=_FAST)
+        result = _FLOATS([_EXP2_SERIES[0]] * LANES)
+        for term in _EXP2_SERIES[1:]:
+            product = builder.fmul(result, fraction, flags=_FAST)
+            result = builder.fadd(product, _FLOATS([term] * LANES), flags=_FAST)
+        exponent = builder.shl(builder.bitcast(shifted, _INTS), _INTS([23] * LANES))
+        return builder.bitcast(builder.add(builder.bitcast(result, _INTS), exponent), _FLOATS)
+
+    return _operation(_vector, emit, value)
+
+
+@inlined
+def exp(value: Any) -> Any:
+    """e to the power of any value, kept within the range of float32."""
+    return exp2(minimum(127.0, maximum(-125.0, value * math.log2(math.e))))
+
+
+@intrinsic
+def lane_bits(_: Any, mask: Any) -> Any:
+    """An integer whose bit i is the mask's lane i."""
+    return _operation(
+        types.int64, lambda b, m: b.zext(b.bitcast(m, ir.IntType(LANES)), ir.IntType(64)), mask
+    )
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The index of the lowest bit that is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
 
 
 @intrinsic
