@@ -64,6 +64,14 @@ class Backend(Protocol):
         """Front to back over black. Splats of equal depth keep their order."""
 
 
+def visible_rows(
+    backend: Backend, table: Table, camera: Camera
+) -> tuple[Int64[Tensor, " row"], Table]:
+    """The numbers of the rows in view, and a copy of those rows."""
+    rows = backend.in_view(table, camera)
+    return rows, table.index_select(0, rows)
+
+
 def pose_of(camera: Camera, like: Tensor) -> Float[Tensor, "4 4"]:
     return torch.tensor(camera.camera_from_world, dtype=like.dtype, device=like.device)
 
@@ -102,8 +110,8 @@ def view_bounds(camera: Camera) -> Float[Tensor, "5 5"]:
 
 
 def unbiased_depth(
-    plane: Float[Tensor, "4 *pixel"], rays: Float[Tensor, "3 *pixel"]
-) -> Float[Tensor, "*pixel"]:
+    plane: Float[Tensor, "4 height width"], rays: Float[Tensor, "3 height width"]
+) -> Float[Tensor, "height width"]:
     """Where each ray meets its pixel's blended plane: −Δ / (N · r). The opacity cancels.
 
     It is 0 where nothing is drawn, or the ray grazes the plane or meets it from behind.

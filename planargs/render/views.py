@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch.nn.functional import normalize
 
 from planargs.geometry.camera import Camera
-from planargs.render.contract import Backend, pose_of, unbiased_depth
+from planargs.render.contract import Backend, pose_of, unbiased_depth, visible_rows
 from planargs.render.device import backend_for, kernels_own_the_cores
 from planargs.render.table import Table, to_table
 from planargs.scene.gaussians import Gaussians
@@ -40,7 +40,7 @@ def render_views(
 
 
 def _render(backend: Backend, table: Table, camera: Camera) -> RenderedView:
-    seen = table.index_select(0, backend.in_view(table, camera))
+    _, seen = visible_rows(backend, table, camera)
     splats = backend.project(seen, camera, pose_of(camera, table))
     maps = backend.blend(splats, camera.width, camera.height)
     rays = torch.from_numpy(camera.rays()).to(table).permute(2, 0, 1)

@@ -18,8 +18,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from planargs.core.parallel import core_count
 
-_cores = ContextVar("cores", default=core_count())
-_workers = ThreadPoolExecutor(core_count(), thread_name_prefix="planargs-kernel")
+_ALL_CORES = core_count()
+_cores = ContextVar("cores", default=_ALL_CORES)
+_workers = ThreadPoolExecutor(_ALL_CORES, thread_name_prefix="planargs-kernel")
 
 
 class _ClaimsType(types.SimpleIteratorType):

@@ -1,0 +1,80 @@
+"""One step of training: render, score, update."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from planargs.render.contract import PROBE, THICKNESS, pose_of, visible_rows
+from planargs.render.device import backend_for
+from planargs.train import adam, photo_loss, schedule
+from planargs.train.density import add_evidence
+from planargs.train.settings import TrainSettings
+from planargs.train.state import State
+from planargs.train.surface_loss import surface_loss
+from planargs.train.targets import ViewTarget
+
+
+class _Kernels(NamedTuple):
+    photo_loss: Callable[..., tuple[Tensor, Tensor]]
+    adam_step: Callable[..., None]
+
+
+def _kernels_for(device: str) -> _Kernels:
+    if device != "cpu":
+        return _Kernels(photo_loss.photo_loss, adam.adam_step)
+    from planargs.train import cpu_adam, cpu_photo_loss
+
+    return _Kernels(cpu_photo_loss.photo_loss, cpu_adam.adam_step)
+
+
+def take_step(
+    state: State, targets: list[ViewTarget], settings: TrainSettings, device: str
+) -> Float[Tensor, ""]:
+    """Fit the next view, in place, and return its loss."""
+    backend, weights = backend_for(device), settings.loss
+    view = schedule.view_at(state.step, len(targets), settings.seed)
+    target = targets[view]
+    camera = target.view.camera.scaled(schedule.image_scale_at(state.step, settings))
+
+    rows, table = visible_rows(backend, state.gaussians.values, camera)
+    splats = backend.project(table.requires_grad_(), camera, pose_of(camera, table))
+    maps = backend.blend(splats, camera.width, camera.height)
+
+    exposure = state.exposures.values[view].clone().requires_grad_()
+    loss, errors = _kernels_for(device).photo_loss(
+        maps.colour, exposure.exp(), target.photo(camera), weights.colour, weights.ssim
+    )
+    surface, pixels = target.surface(camera, schedule.random_at(state.step, settings.seed))
+    plane, opacity = _at(maps.plane, pixels), _at(maps.opacity.detach(), pixels)[0]
+    loss = loss + surface_loss(plane, opacity, surface, settings)
+    loss = loss + weights.flatness * splats[:, THICKNESS].sum() / max(len(rows), 1)  # eq. 2
+
+    # With a floor under the errors, every Gaussian that colours a pixel gets some.
+    d_table, d_exposure, d_splats = torch.autograd.grad(
+        [loss, maps.probe], [table, exposure, splats], [torch.ones_like(loss), errors + 1e-12]
+    )
+    seen = d_splats[:, PROBE] != 0
+    rates = schedule.rates_at(state.step, settings.steps, table.shape[1]).to(device)
+    _kernels_for(device).adam_step(state.gaussians, rows, seen, d_table, rates)
+    _update_exposure(state, view, d_exposure)
+    add_evidence(
+        state.evidence, rows, seen, d_splats[:, PROBE], splats.detach(), target.view.camera.fx
+    )
+    state.step += 1
+    return loss.detach()
+
+
+def _at(image: Float[Tensor, "channel height width"], pixels: Tensor) -> Tensor:
+    picked = image.flatten(1).gather(1, pixels.flatten().expand(len(image), -1))
+    return picked.unflatten(1, pixels.shape)
+
+
+def _update_exposure(state: State, view: int, gradient: Float[Tensor, " 3"]) -> None:
+    row = gradient.new_full((1,), view, dtype=torch.int64)
+    rates = torch.full_like(gradient, schedule.EXPOSURE_RATE)
+    adam.adam_step(state.exposures, row, row >= 0, gradient[None], rates)
+    # Otherwise the Gaussians could darken as all the gains rise, and new views would be wrong.
+    state.exposures.values.sub_(state.exposures.values.mean(dim=0))
