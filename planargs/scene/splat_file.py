@@ -20,9 +20,8 @@ def write_splats(path: Path, gaussians: Gaussians, frame: Frame) -> Float[np.nda
     """
     offset = np.zeros(3) if frame.fits_float32 else frame.origin
     comments = [] if frame.fits_float32 else ["offset {!r} {!r} {!r}".format(*offset.tolist())]
-    rotations = np.where(
-        gaussians.rotations.any(axis=1)[:, None], gaussians.rotations, [1, 0, 0, 0]
-    )
+    rotations = gaussians.rotations.copy()
+    rotations[~rotations.any(axis=1), 0] = 1
     columns = {
         **_named(["x", "y", "z"], frame.to_input(gaussians.positions) - offset),
         **_named(["nx", "ny", "nz"], np.zeros_like(gaussians.positions)),

@@ -23,7 +23,11 @@ def random_gaussians(degree=2):
 
 def read_with_open3d(path):
     points = o3d.t.io.read_point_cloud(str(path)).point
-    return {name: values.numpy() for name, values in points.items()}
+    read = {name: values.numpy() for name, values in points.items()}
+    for field in "scale", "rot", "f_dc", "f_rest":
+        count = sum(name.startswith(field) for name in read)
+        read[field] = np.array([read[f"{field}_{k}"][:, 0] for k in range(count)]).T
+    return read
 
 
 @pytest.mark.parametrize("degree", range(4))
@@ -40,7 +44,7 @@ def test_a_second_reader_finds_the_gaussians_in_the_inputs_frame(tmp_path, degre
     assert_array_equal(read["opacity"][:, 0], gaussians.opacity_logits)
     assert_array_equal(read["f_dc"], gaussians.harmonics[:, 0])
     if degree:
-        # Open3D 0.19 keeps the file's order, which is channel by channel.
+        # The file holds them channel by channel.
         assert_array_equal(read["f_rest"].reshape(20, 3, -1), gaussians.harmonics[:, 1:].mT)
 
 
