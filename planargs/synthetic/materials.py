@@ -29,8 +29,9 @@ class Canvas:
 
     def palette(self, count: int) -> Float[np.ndarray, "count 3"]:
         """Muted colours, from dark to light."""
-        greys = np.linspace(0.06, 0.6, count)[:, None]
-        return greys * self.random.uniform(0.45, 1.4, (count, 3))
+        return np.array(
+            [_tinted(self.random, grey, 0.55) for grey in np.linspace(0.06, 0.6, count)]
+        )
 
 
 Pattern = Callable[[Canvas], np.ndarray]
