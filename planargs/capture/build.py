@@ -63,7 +63,7 @@ def _load_views(capture: Capture, max_pixels: int, holdout: int) -> tuple[list[V
             held_out.append(view)
         else:
             views.append(view)
-    require_enough_views(capture.folder, len(views), lost)
+    require_enough_views(capture, len(views), lost)
     return views, held_out
 
 

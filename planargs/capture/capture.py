@@ -38,7 +38,7 @@ def read_capture(folder: Path) -> Capture:
         except UNREADABLE:
             skipped.append(f"{photo.name}: not a readable image")
     skipped += _without_pose(capture)
-    require_enough_views(folder, len(photos), skipped)
+    require_enough_views(capture, len(photos), skipped)
     return replace(capture, photos=photos, skipped=skipped)
 
 

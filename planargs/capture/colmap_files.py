@@ -4,6 +4,7 @@ Parsed here because pycolmap trusts the counts in a truncated file, and rejects 
 editor has saved. Rigs and frames add nothing: each image carries its own pose.
 """
 
+import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from planargs.capture.lens import Lens, model_name, parameter_count
 from planargs.core.errors import PlanargsError
 
 T = TypeVar("T")
+_NUMBERS = re.compile(r"[-+.eE\d\s]+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +131,7 @@ def _text_camera(line: str) -> tuple[int, Lens]:
 
 def _text_image(line: str) -> ImageRecord | None:
     # Keypoint lines are told by their content, since editors drop and add blank lines.
-    if len(line.split()) % 3 == 0 and line.rsplit(maxsplit=1)[-1].lstrip("-").isdigit():
+    if len(line.split()) % 3 == 0 and _NUMBERS.fullmatch(line):
         return None
     fields = _fields(line, "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME")
     name = line.split(maxsplit=9)[9]

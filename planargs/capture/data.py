@@ -59,12 +59,12 @@ class Capture:
     """One line for each photo that was dropped: its name and the reason."""
 
 
-def require_enough_views(folder: Path, count: int, reasons: Sequence[str]) -> None:
+def require_enough_views(capture: Capture, count: int, reasons: Sequence[str]) -> None:
     """Stop if too few views are left, quoting the first of the `reasons` for losing some."""
     if count >= MIN_VIEWS:
         return
     lost = f" Left out: {len(reasons)}, such as {reasons[0]}." if reasons else ""
     raise PlanargsError(
-        f"{folder} has too few usable views: {count}, where at least {MIN_VIEWS} are needed.{lost} "
-        "Supply more photos with poses."
+        f"{capture.folder} ({capture.source}) has too few usable views: {count}, where at least "
+        f"{MIN_VIEWS} are needed.{lost} Supply more photos with poses."
     )

@@ -102,8 +102,8 @@ def plan_undistortion(lens: Lens, max_pixels: int) -> Undistortion:
     width, height = np.round((high - low) * (ideal.fx, ideal.fy)).astype(int).tolist()
     if 16 * width * height < lens.width * lens.height:
         raise ValueError(f"the {lens.model} lens {list(lens.params)} cannot be undistorted")
-    focal = (width, height) / (high - low)
-    fx, fy, cx, cy = *focal.tolist(), *(-low * focal).tolist()
+    focal = np.divide((width, height), high - low)
+    (fx, fy), (cx, cy) = focal.tolist(), (-low * focal).tolist()
     camera = replace(ideal, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
     camera = camera.limited_to(max_pixels)
     # Shrinking the source to the same sharpness first keeps the resampling from aliasing.
@@ -118,11 +118,11 @@ def _widest_window(lens: Lens) -> Float[np.ndarray, "2 2"]:
     """The low and high corner of a largest rectangle on the plane z = 1 that the photo fills."""
     model, ideal = lens.to_colmap(), lens.ideal()
     size = np.array([lens.width, lens.height])
-    along = np.linspace(0, 1, 33)
-    rim = np.array([p for t in along for p in ((t, 0), (t, 1), (0, t), (1, t))])
+    # Measured from the axis, so that the middle of each side, which bulges most, is always tried.
+    rim = np.array([p for t in np.linspace(-1, 1, 33) for p in ((t, -1), (t, 1), (-1, t), (1, t))])
 
     def is_filled(window: np.ndarray) -> bool:
-        slopes = window[0] + rim * (window[1] - window[0])
+        slopes = np.abs(rim) * np.where(rim < 0, *window)
         pixels = model.img_from_cam(np.column_stack([slopes, np.ones(len(slopes))]))
         inside = ((pixels >= 0) & (pixels <= size)).all()
         # Beyond the calibrated field a polynomial folds back into the photo.

@@ -15,8 +15,10 @@ _CONTRAST = 0.01
 _RATIO = 0.8
 _TOLERANCE = 1.5
 """Pixels of the small image by which a match may miss; device poses need this much."""
-MIN_PARALLAX = np.radians(2)
+_MIN_PARALLAX = np.radians(2)
 _MIN_MATCHES = 6
+
+Matches = Int[np.ndarray, "match 2"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +46,26 @@ def detect(view: View) -> Features:
     return Features(camera.centre, rays, descriptors, _TOLERANCE / camera.fx)
 
 
-def match(first: Features, second: Features) -> Int[np.ndarray, "match 2"]:
-    """Pairs of features that look alike and whose rays meet, in front, at a useful angle."""
-    nothing = np.empty((0, 2), int)
-    if min(len(first.directions), len(second.directions)) < _MIN_MATCHES:
-        return nothing
-    pairs = _alike(first.descriptors, second.descriptors)
+def alike(first: Features, second: Features) -> Matches:
+    """Mutual nearest neighbours that pass Lowe's ratio test."""
+    if min(len(first.descriptors), len(second.descriptors)) < _MIN_MATCHES:
+        return np.empty((0, 2), int)
+    # Whole numbers this small multiply exactly in float32, so every machine agrees.
+    a, b = first.descriptors.astype(np.float32), second.descriptors.astype(np.float32)
+    distance = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+    rows, best = np.arange(len(a)), distance.argmin(axis=1)
+    nearest = distance[rows, best]
+    mutual = nearest == distance.min(axis=0)[best]
+    distance[rows, best] = np.inf
+    keep = mutual & (nearest < _RATIO**2 * distance.min(axis=1))
+    return np.column_stack([rows[keep], best[keep]])
+
+
+def meeting(first: Features, second: Features, pairs: Matches) -> Matches:
+    """Those of the `pairs` whose rays meet, in front of both cameras and at a useful angle."""
     a, b = first.directions[pairs[:, 0]], second.directions[pairs[:, 1]]
     cosine = (a * b).sum(axis=1)
-    wide = np.abs(cosine) < np.cos(MIN_PARALLAX)
+    wide = np.abs(cosine) < np.cos(_MIN_PARALLAX)
     pairs, a, b, cosine = pairs[wide], a[wide], b[wide], cosine[wide]
 
     baseline = second.centre - first.centre
@@ -61,17 +74,4 @@ def match(first: Features, second: Features) -> Int[np.ndarray, "match 2"]:
     gap = np.linalg.norm(along_a[:, None] * a - along_b[:, None] * b - baseline, axis=1)
     meet = gap < np.minimum(along_a * first.tolerance, along_b * second.tolerance)
     # A few wrong matches meet by chance, so a pair in which most do not meet counts for nothing.
-    return pairs[meet] if meet.sum() >= max(_MIN_MATCHES, len(pairs) / 4) else nothing
-
-
-def _alike(first: np.ndarray, second: np.ndarray) -> Int[np.ndarray, "match 2"]:
-    """Mutual nearest neighbours that pass Lowe's ratio test."""
-    # Whole numbers this small multiply exactly in float32, so every machine agrees.
-    a, b = first.astype(np.float32), second.astype(np.float32)
-    distance = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
-    rows, best = np.arange(len(a)), distance.argmin(axis=1)
-    nearest = distance[rows, best]
-    mutual = nearest == distance.min(axis=0)[best]
-    distance[rows, best] = np.inf
-    keep = mutual & (nearest < _RATIO**2 * distance.min(axis=1))
-    return np.column_stack([rows[keep], best[keep]])
+    return pairs[meet] if meet.sum() >= max(_MIN_MATCHES, len(pairs) / 4) else pairs[:0]

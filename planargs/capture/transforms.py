@@ -107,8 +107,7 @@ def _focal(frame: dict[str, Any], axis: str, size: int) -> float:
 
 
 def _number(frame: dict[str, Any], key: str, default: float = 0.0) -> float:
-    if (value := frame.get(key)) is None:
-        return default
+    value = frame.get(key, default)
     try:
         if np.isfinite(number := float(value)):
             return number

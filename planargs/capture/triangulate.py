@@ -9,66 +9,50 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from planargs.capture.data import Points
-from planargs.capture.matching import Features, detect, match
+from planargs.capture.matching import Features, alike, detect, meeting
 from planargs.core.parallel import parallel_map
 from planargs.geometry.camera import Camera
+from planargs.geometry.frame import MEDIAN_DEPTH, Frame
+from planargs.geometry.neighbours import Neighbours
 from planargs.scene.scene import View
 
 _NEIGHBOURS = 4
 _PROBE_VIEWS = 16
 _PROBE_DEPTHS = (0.1, 0.5, 2.5, 12.0)
 """Guesses at the room's depth, in units of the cameras' spread."""
-_BEST_PARALLAX = np.radians(8)
+_MIN_AGREEMENT = 0.05
+"""Right poses explain a fifth or more of the matches; wrong ones a few in a hundred, by chance."""
 
 Pairs = list[tuple[int, int]]
 
 
 def triangulate(views: list[View]) -> Points:
-    """Points in the frame of the cameras, whose centres should be near the origin."""
+    """Points in the frame of the cameras; none if the photos contradict the poses."""
     cameras = [view.camera for view in views]
     features = parallel_map(detect, views, "Finding features")
     # Which views make good pairs depends on the depth, so a few pairs measure that first.
-    spread = np.linalg.norm(np.std([camera.centre for camera in cameras], axis=0))
+    spread = float(np.linalg.norm(np.std([camera.centre for camera in cameras], axis=0)))
     probes = range(0, len(views), max(1, len(views) // _PROBE_VIEWS))
     pairs = [p for guess in _PROBE_DEPTHS for p in _pairs(cameras, probes, guess * spread, 1)]
-    if depth := median_depth(views, _points(views, features, pairs)):
-        pairs = _pairs(cameras, range(len(views)), depth, _NEIGHBOURS)
-    else:
-        pairs = _pairs(cameras, range(len(views)), spread, _NEIGHBOURS)
-    return _points(views, features, pairs)
+    depth = median_depth(views, _points(views, features, pairs)) or spread
+    return _points(views, features, _pairs(cameras, range(len(views)), depth, _NEIGHBOURS))
 
 
 def median_depth(views: list[View], points: Points) -> float:
     """The median over views of the median depth of the points that each saw; 0 without any."""
     medians = [
-        np.median(view.camera.project(points.positions[seen])[1])
+        np.median(view.camera.project(points.positions[points.seen_in[view.name]])[1])
         for view in views
-        if len(seen := points.seen_in.get(view.name, []))
+        if len(points.seen_in.get(view.name, ()))
     ]
     return float(np.median(medians)) if medians else 0.0
 
 
 def _pairs(cameras: list[Camera], chosen: Iterable[int], depth: float, count: int) -> Pairs:
     """For each chosen view, the `count` others that best see what lies `depth` in front of it."""
-    centres = np.array([camera.centre for camera in cameras])
-    projections = np.array([camera.projection for camera in cameras])
-    sizes = np.array([(camera.width, camera.height) for camera in cameras])[:, None]
-    pairs = []
-    for index in chosen:
-        depths = depth * np.resize([0.7, 1.0, 1.5], (4, 4))
-        trials = cameras[index].resized(4, 4).unproject(depths).reshape(-1, 3)
-        scaled = trials @ projections[:, :, :3].mT + projections[:, None, :, 3]
-        seen = ((scaled[..., :2] > 0) & (scaled[..., :2] < sizes * scaled[..., 2:])).all(axis=-1)
-        rays = trials - centres[:, None]
-        sine = np.linalg.norm(np.cross(rays, rays[index]), axis=-1)
-        parallax = np.arctan2(sine, (rays * rays[index]).sum(axis=-1)) / _BEST_PARALLAX
-        # Too little parallax measures nothing, and too much changes how features look.
-        merit = (seen * np.minimum(parallax**2, 1 / np.maximum(parallax, 1))).mean(axis=1)
-        # Rounding lets ties fall the same way in any frame.
-        merit = merit.round(4)
-        best = np.argsort(-merit, kind="stable")[:count]
-        pairs += [(min(index, other), max(index, other)) for other in best[merit[best] > 0]]
-    return pairs
+    frame = Frame(np.zeros(3), depth / MEDIAN_DEPTH)
+    neighbours = Neighbours([frame.camera_to_working(camera) for camera in cameras])
+    return [(min(i, j), max(i, j)) for i in chosen for j in neighbours.choose(i, count)]
 
 
 def _points(views: list[View], features: list[Features], pairs: Pairs) -> Points:
@@ -76,8 +60,12 @@ def _points(views: list[View], features: list[Features], pairs: Pairs) -> Points
     pairs = sorted(set(pairs))
     counts = [len(found.directions) for found in features]
     starts = np.cumsum([0, *counts])
-    links = [match(features[i], features[j]) + starts[[i, j]] for i, j in pairs]
-    if not sum(map(len, links)):
+    links, candidates = [], 0
+    for i, j in pairs:
+        matches = alike(features[i], features[j])
+        candidates += len(matches)
+        links.append(meeting(features[i], features[j], matches) + starts[[i, j]])
+    if sum(map(len, links)) <= _MIN_AGREEMENT * candidates:
         return Points()
     matched, ends = np.unique(np.concatenate(links).ravel(), return_inverse=True)
     graph = coo_array((np.ones(len(ends) // 2), (ends[::2], ends[1::2])), (len(matched),) * 2)
