@@ -21,7 +21,7 @@ def read_mesh(path: Path) -> Mesh:
         raise PlanargsError(f"{path} has faces whose vertices are missing. Export it again.")
     mesh = Mesh(vertices, faces)
     mesh = mesh.with_faces(np.flatnonzero(np.isfinite(vertices).all(axis=1)[faces].all(axis=1)))
-    mesh = mesh.with_faces(mesh.area_vectors().any(axis=1))
+    mesh = mesh.with_faces(np.flatnonzero(mesh.area_vectors().any(axis=1)))
     if not len(mesh.faces):
         raise PlanargsError(
             f"{path} holds no triangles. Give a surface mesh (PLY, OBJ, STL, OFF or GLB), not "
