@@ -25,6 +25,8 @@ _KEY_SHAPE = (1 << 20,) * 3
 _KEY_OFFSET = 1 << 19
 _TRUNCATION_VOXELS = 1.5
 _TRUNCATION_PER_DEPTH = 0.005
+_MOST_STRETCH = 4.0
+SEEN=.2
 CARVE = 1.0
 
 
@@ -53,7 +55,7 @@ def fuse(views: Sequence[DepthView], voxel: float, least_weight: float, task: st
     maps = [
         (
             view.camera.projection,
-            *(np.ascontiguousarray(a, np.float32) for a in (view.depth, view.trust, view.colour)),
+            *(np.ascontiguousarray(a, np.float32) for a in (view.depth, _reach(view, voxel) if least_weight < SEEN else (_TRUNCATION_VOXELS * voxel + _TRUNCATION_PER_DEPTH * view.depth), view.trust, view.colour)),
         )
         for view in views
     ]
@@ -83,6 +85,19 @@ def _surface(
     order = np.lexsort(vertices.T)
     faces = np.argsort(order).astype(np.int32)[faces]
     return Mesh(vertices[order], faces[np.lexsort(faces.T)], colours[order])
+
+
+def _reach(view: DepthView, voxel: float) -> Float[np.ndarray, "height width"]:
+    """How far along each ray the field is kept: further on slopes, which would else get holes."""
+    depth = view.depth
+    stretch_squared = np.ones_like(depth)
+    for axis, focal in ((0, view.camera.fy), (1, view.camera.fx)):
+        ahead, behind = np.roll(depth, -1, axis) - depth, depth - np.roll(depth, 1, axis)
+        # A slope goes on to both sides of a pixel; a jump or noise does not.
+        step = np.minimum(np.abs(ahead), np.abs(behind)) * (ahead * behind > 0)
+        stretch_squared += (step * focal / np.maximum(depth, 1e-6)) ** 2
+    stretch = np.minimum(np.sqrt(stretch_squared), _MOST_STRETCH)
+    return _TRUNCATION_VOXELS * voxel * stretch + _TRUNCATION_PER_DEPTH * depth
 
 
 def _block_keys(view: DepthView, voxel: float) -> Int[np.ndarray, " block"]:
@@ -119,6 +134,7 @@ def _integrate(
     voxel: float,
     projection: np.ndarray,
     depth: np.ndarray,
+    reaches: np.ndarray,
     trust: np.ndarray,
     colour: np.ndarray,
     distances: np.ndarray,
@@ -141,7 +157,7 @@ def _integrate(
                     u, v = u / z, v / z
                     x, y = min(int(u), width - 1), min(int(v), height - 1)
                     surface = depth[y, x]
-                    reach = _TRUNCATION_VOXELS * voxel + _TRUNCATION_PER_DEPTH * surface
+                    reach = reaches[y, x]
                     if surface <= 0 or trust[y, x] <= 0 or z > surface + 2 * reach:
                         continue
                     if z > surface - 2 * reach:

@@ -1,0 +1,15 @@
+"""Settings for reading photos."""
+
+from dataclasses import dataclass
+
+from planargs.core.errors import PlanargsError
+
+
+@dataclass(frozen=True)
+class PhotoSettings:
+    max_pixels: int = 350_000
+    """Larger photos are shrunk to about this many pixels."""
+
+    def __post_init__(self) -> None:
+        if self.max_pixels < 10_000:
+            raise PlanargsError(f"photos.max_pixels must be 10000 or more, not {self.max_pixels}.")

@@ -1,0 +1,87 @@
+"""The commands and their flags. Only light modules are imported, so that `--help` is quick."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+from planargs.pipeline.settings import Device, Preset, Settings
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    """The flags of every command that runs stages."""
+
+    out: Path | None = None
+    """Where results go: SCENE/output if left out."""
+    preset: Preset | None = None
+    """How much effort to spend."""
+    config: Path | None = None
+    """A TOML file of settings, applied over the preset. Flags override both."""
+    holdout: int | None = None
+    """Leave out every Nth photo, for `eval`; 0 uses all. The output folder remembers it."""
+    device: Device = "auto"
+    """Where to train and render. auto takes a GPU if gsplat works on it."""
+    settings: Annotated[Settings, tyro.conf.arg(name="")] = Settings()
+
+
+@dataclass(frozen=True)
+class Run(Reconstruction):
+    """Turn posed photos into splats.ply and mesh.ply."""
+
+    scene: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="SCENE")] = Path()
+    """A folder of photos with a COLMAP model or a transforms.json, or an output folder."""
+
+
+@dataclass(frozen=True)
+class Preprocess(Run):
+    """Compute the depth prior and planes.json."""
+
+
+@dataclass(frozen=True)
+class Train(Run):
+    """Fit Gaussians and write splats.ply."""
+
+
+@dataclass(frozen=True)
+class Mesh(Run):
+    """Fuse depth into mesh.ply."""
+
+    source: Annotated[Literal["splats", "prior"], tyro.conf.arg(name="from")] = "splats"
+    """prior skips training and writes mesh-prior.ply."""
+    tsdf: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Fuse with a truncated signed distance field. This happens with or without the flag."""
+
+
+@dataclass(frozen=True)
+class Eval:
+    """Score a scene's results, or any mesh, against the truth. Never trains."""
+
+    scene: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="SCENE")] = Path()
+    """The folder that was given to `run`."""
+    out: Path | None = None
+    """Where its results are: SCENE/output if left out."""
+    truth: Path | None = None
+    """A true mesh or a truth folder: SCENE/truth if left out."""
+    mesh: Path | None = None
+    """Score this mesh in place of the scene's results."""
+    threshold: float = 0.05
+    """The distance that counts as right, in the meshes' unit."""
+    device: Device = "auto"
+    """Where to render held-out views."""
+
+
+@dataclass(frozen=True)
+class Demo(Reconstruction):
+    """Generate a furnished room with exact truth, reconstruct it and score the result."""
+
+    scene: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="SCENE")] = Path(
+        "planargs-demo"
+    )
+    """The folder to generate the room in."""
+    seed: int = 0
+    """Which room."""
+
+
+Command = Run | Preprocess | Train | Mesh | Eval | Demo

@@ -1,0 +1,88 @@
+"""The entry point: flags to one API call, and any failure to one message."""
+
+import sys
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+import tyro
+
+import planargs
+from planargs.cli import commands
+from planargs.core.errors import PlanargsError
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        command: commands.Command = tyro.cli(
+            commands.Command, prog="planargs", description=planargs.__doc__, args=arguments
+        )
+        _execute(command, arguments)
+    except PlanargsError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except MemoryError:
+        return _fail("Out of memory. Lower --photos.max-pixels or --train.max-gaussians.")
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        return _INTERRUPTED
+    return 0
+
+
+def _execute(command: commands.Command, arguments: Sequence[str]) -> None:
+    from planargs import api
+    from planargs.cli.display import progress_bars, show_mesh_scores, show_result
+
+    if isinstance(command, commands.Eval) and command.mesh is not None:
+        truth = command.truth or command.scene / "truth"
+        show_mesh_scores(
+            {command.mesh.name: api.compare_meshes(command.mesh, truth, command.threshold)}
+        )
+        return
+    with progress_bars():
+        if isinstance(command, commands.Eval):
+            result = api.evaluate(
+                command.scene,
+                out=command.out,
+                truth=command.truth,
+                threshold=command.threshold,
+                device=command.device,
+            )
+        else:
+            options = api.Options(
+                out=command.out,
+                preset=command.preset,
+                config=command.config,
+                overrides=_typed_settings(command, arguments),
+                holdout=command.holdout,
+                device=command.device,
+            )
+            match command:
+                case commands.Demo():
+                    result = api.demo(command.scene, command.seed, **options)
+                case commands.Mesh():
+                    result = api.mesh(command.scene, command.source, **options)
+                case commands.Train():
+                    result = api.train(command.scene, **options)
+                case commands.Preprocess():
+                    result = api.preprocess(command.scene, **options)
+                case commands.Run():
+                    result = api.run(command.scene, **options)
+    show_result(result)
+
+
+def _typed_settings(command: commands.Reconstruction, arguments: Sequence[str]) -> dict[str, Any]:
+    """Only the settings that were typed, since the others' defaults must not undo a preset."""
+    flags = (
+        word[2:].partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")
+    )
+    return {name: attrgetter(name)(command.settings) for name in flags if "." in name}
+
+
+def _fail(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,48 @@
+"""report.json: how the results in an output folder were made."""
+
+from importlib.metadata import version
+from typing import Any
+
+from planargs.core.files import write_json
+from planargs.pipeline.runner import Pipeline
+from planargs.pipeline.stages import STAGES
+from planargs.pipeline.workspace import Record
+
+FORMAT = 1
+
+
+def write_report(pipeline: Pipeline) -> dict[str, Any]:
+    """Covers the stages that follow from the stored scene, whichever command ran them."""
+    records: dict[str, Record] = {}
+    outdated = []
+    for name, stage in STAGES.items():
+        if (record := pipeline.workspace.record(name)) is None:
+            continue
+        if stage.after is None or (
+            stage.after in records and records[stage.after].key == record.source
+        ):
+            records[name] = record
+        else:
+            outdated += [path for path in record.files if not path.startswith("cache/")]
+    report = {
+        "format": FORMAT,
+        "planargs": version("planargs"),
+        "settings": {
+            name: value for record in records.values() for name, value in record.settings.items()
+        },
+        "stages": {
+            name: {
+                "cached": name not in pipeline.computed,
+                "seconds": record.seconds,
+                "peak_memory_mb": record.peak_memory_mb,
+                **record.facts,
+                "notes": record.notes,
+            }
+            for name, record in records.items()
+        },
+        "seconds": round(sum(record.seconds for record in records.values()), 2),
+        "peak_memory_mb": max(record.peak_memory_mb for record in records.values()),
+        "outdated": outdated,
+    }
+    write_json(pipeline.workspace.folder / "report.json", report)
+    return report

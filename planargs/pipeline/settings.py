@@ -1,0 +1,84 @@
+"""All settings of effort, and where their values come from. `--help` imports this."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from planargs.capture.settings import PhotoSettings
+from planargs.core.errors import PlanargsError
+from planargs.depth.settings import StereoSettings
+from planargs.mesh.settings import MeshSettings
+from planargs.train.settings import TrainSettings
+
+Preset = Literal["fast", "default", "best", "paper"]
+Device = Literal["auto", "cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    photos: PhotoSettings = PhotoSettings()
+    stereo: StereoSettings = StereoSettings()
+    train: TrainSettings = TrainSettings()
+    mesh: MeshSettings = MeshSettings()
+
+
+def resolve_settings(
+    earlier: Mapping[str, Any],
+    preset: Preset | None,
+    config: Path | None,
+    overrides: Mapping[str, Any],
+) -> Settings:
+    """The preset, then the config file, then overrides such as {"train.steps": 500}.
+
+    Without a preset or a file, sections start from `earlier`: what finished stages were made with.
+    """
+    if preset not in (None, *get_args(Preset)):
+        raise PlanargsError(
+            f"There is no preset {preset!r}. Choose from {', '.join(get_args(Preset))}."
+        )
+    values = tomllib.loads(
+        (files("planargs.configs") / f"{preset or 'default'}.toml").read_text("utf-8")
+    )
+    if config is not None:
+        values = _merged(values, _read_config(config))
+        _validated(values, f"{config}: ")
+    elif preset is None:
+        values = _merged(values, earlier)
+    for name, value in overrides.items():
+        for part in reversed(name.split(".")):
+            value = {part: value}
+        values = _merged(values, value)
+    return _validated(values, "")
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise PlanargsError(f"{path} is not a TOML file in UTF-8: {error}.") from error
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if isinstance(base, Mapping) and isinstance(changes, Mapping):
+        return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}
+    return changes
+
+
+def _validated(values: Mapping[str, Any], source: str) -> Settings:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(Settings).validate_python(values, extra="forbid")
+    except PlanargsError as error:
+        raise PlanargsError(f"{source}{error}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        unknown = first["type"] == "unexpected_keyword_argument"
+        problem = "is not a setting" if unknown else f"cannot be {first['input']!r}: {first['msg']}"
+        raise PlanargsError(
+            f"{source}{name} {problem}. `planargs run --help` lists the settings."
+        ) from error

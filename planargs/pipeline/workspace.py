@@ -1,0 +1,97 @@
+"""The output folder: whose it is, and the record of each finished stage."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from planargs.capture.files import MARKER
+from planargs.core.errors import PlanargsError
+from planargs.core.files import read_json, write_json
+
+
+@dataclass(frozen=True)
+class Record:
+    key: str
+    """A hash of everything that the stage's result depends on."""
+    source: str
+    """The key of the stage before, or the hash of the user's files."""
+    settings: dict[str, Any]
+    files: list[str]
+    seconds: float
+    peak_memory_mb: int
+    facts: dict[str, Any]
+    """What the report says of the stage."""
+    notes: list[str]
+
+
+class Workspace:
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self.cache = folder / "cache"
+
+    def record(self, stage: str) -> Record | None:
+        """What `stage` last finished, if anything. A damaged record only costs the work again."""
+        try:
+            return Record(**read_json(self._record_path(stage)))
+        except (FileNotFoundError, PlanargsError, TypeError):
+            return None
+
+    def is_whole(self, record: Record) -> bool:
+        return all((self.folder / name).is_file() for name in record.files)
+
+    def forget(self, stage: str) -> None:
+        self._record_path(stage).unlink(missing_ok=True)
+
+    def remember(self, stage: str, record: Record) -> None:
+        write_json(self._record_path(stage), asdict(record))
+
+    def _record_path(self, stage: str) -> Path:
+        return self.cache / f"{stage}.json"
+
+
+def is_output(folder: Path) -> bool:
+    return (folder / MARKER).is_file()
+
+
+@contextmanager
+def open_workspace(folder: Path) -> Iterator[Workspace]:
+    """Claim `folder` for one command. It must be new, empty or already ours."""
+    if not is_output(folder):
+        if not is_unused(folder):
+            raise PlanargsError(
+                f"{folder} is in use, and not by planargs, so nothing was written. "
+                "Give a new or empty folder as --out."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / MARKER).write_text(
+            "planargs keeps its results in this folder.\n", encoding="utf-8"
+        )
+    workspace = Workspace(folder)
+    workspace.cache.mkdir(exist_ok=True)
+    try:
+        with FileLock(workspace.cache / "lock", blocking=False):
+            yield workspace
+    except Timeout as error:
+        raise PlanargsError(
+            f"Another planargs is working in {folder}. Wait for it, or give another --out."
+        ) from error
+
+
+def is_unused(folder: Path) -> bool:
+    # File browsers leave hidden files in folders that are otherwise empty.
+    return not folder.is_file() and all(path.name.startswith(".") for path in folder.glob("*"))
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,73 @@
+"""Measured depth to the prior: planes fill what stereo could not see, and all views agree."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from planargs.core.errors import PlanargsError
+from planargs.core.parallel import parallel_map
+from planargs.depth.images import shrink, to_grey
+from planargs.fusion.tsdf import DepthView, fuse
+from planargs.geometry.camera import Camera
+from planargs.geometry.neighbours import Neighbours, pixel_transfer
+from planargs.geometry.raycast import Raycaster
+from planargs.planes.candidates import propose_planes
+from planargs.planes.costs import Evidence
+from planargs.planes.labelling import Labelled, label_view
+from planargs.planes.support import Candidate, support_maps
+from planargs.planes.view_prior import view_priors
+from planargs.scene.mesh import Mesh
+from planargs.scene.prior import MeasuredDepth, Prior
+from planargs.scene.scene import Scene
+
+_VOXEL = 0.02
+_ANCHOR_WEIGHT = 0.4
+_COMPLETED_WEIGHT = 0.03
+_NEIGHBOURS = 6
+
+
+def complete_with_planes(scene: Scene, measured: Sequence[MeasuredDepth]) -> Prior:
+    cameras = [view.camera.sized_like(m.depth) for view, m in zip(scene.views, measured, strict=True)]
+    colours = parallel_map(lambda i: shrink(scene.views[i].image, cameras[i]), range(len(cameras)))
+    greys = [to_grey(colour) for colour in colours]
+    confident = [DepthView(camera, m.depth, m.confidence, colour) for camera, m, colour in zip(cameras, measured, colours, strict=True)]
+    anchor = _fuse_some(confident, _ANCHOR_WEIGHT, "Fusing measurements")
+    candidates = propose_planes(anchor, cameras, greys, measured)
+    labelled = _label_views(confident, greys, anchor, candidates)
+    completed = [replace(view, depth=done.depth, trust=done.trust) for view, done in zip(confident, labelled, strict=True)]
+    surface = _fuse_some(completed, _COMPLETED_WEIGHT, "Fusing planes")
+    global DEBUG; DEBUG = anchor, candidates, labelled, surface, confident, greys
+    return view_priors(scene.views, surface, labelled, [c.plane for c in candidates])
+
+
+def _fuse_some(views: Sequence[DepthView], least_weight: float, task: str) -> Mesh:
+    mesh = fuse(views, _VOXEL, least_weight, task)
+    if len(mesh.faces) == 0:
+        raise PlanargsError(
+            "The mesh is empty: the photos agree on no surface. Check that the poses belong to "
+            "these photos, and that the photos overlap and were taken from different places."
+        )
+    return mesh
+
+
+def _label_views(views: Sequence[DepthView], greys: Sequence[np.ndarray], anchor: Mesh, candidates: Sequence[Candidate]) -> list[Labelled]:
+    caster = Raycaster(anchor.vertices, anchor.faces)
+    neighbours = Neighbours([view.camera for view in views])
+    planes = np.array([(*c.plane.normal, c.plane.offset) for c in candidates]).reshape(-1, 4)
+    maps = support_maps(candidates)
+
+    def gather(i: int) -> Evidence:
+        view = views[i]
+        anchored = caster.view(view.camera).distance
+        own = np.where(view.depth > 0, view.depth, anchored)
+        return Evidence(view.camera.centre, view.camera.world_rays(), greys[i], view.depth, view.trust, anchored, own)
+
+    evidence = parallel_map(gather, range(len(views)))
+
+    def label(i: int) -> Labelled:
+        others = [(evidence[j], pixel_transfer(views[i].camera, views[j].camera)) for j in neighbours.choose(i, _NEIGHBOURS)]
+        return label_view(evidence[i], views[i].colour, others, planes, maps)
+
+    return parallel_map(label, range(len(views)), "Labelling views")

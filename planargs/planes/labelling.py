@@ -1,0 +1,97 @@
+"""Giving each superpixel of a view a plane of the scene, or leaving it its own depth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int16
+
+from planargs.planes.costs import (
+    IMPOSSIBLE,
+    T,
+    Evidence,
+    border_costs,
+    label_depth,
+    label_extrapolation,
+    other_view_costs,
+    own_view_costs,
+    tolerance,
+)
+from planargs.planes.superpixels import Superpixels, borders, superpixels
+from planargs.planes.support import SupportMaps
+from planargs.planes.trws import CHOICES, cheapest_labelling
+from planargs.simd.vector import kernel
+
+W = np.array([.25,.04,.2,.4])
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    label: Int16[np.ndarray, "height width"]
+    depth: Float[np.ndarray, "height width"]
+    trust: Float[np.ndarray, "height width"]
+
+
+def label_view(
+    view: Evidence,
+    colour: Float[np.ndarray, "height width 3"],
+    others: Sequence[tuple[Evidence, Float[np.ndarray, "3 4"]]],
+    planes: Float[np.ndarray, "plane 4"],
+    maps: SupportMaps,
+) -> Labelled:
+    """`others` holds neighbouring views, each with the `pixel_transfer` into it."""
+    segments = superpixels(colour)
+    labels, costs = _shortlist(own_view_costs(view, segments, planes, maps, T))
+    if others:
+        seen = [other_view_costs(view, *other, segments, planes, labels, T) for other in others]
+        unlike, hiding = np.stack(seen, axis=1)
+        sizes = np.diff(segments.starts)[:, None]
+        costs += sizes * (T[6] * _mean_mismatch(unlike) + T[7] * _mean_of_known(hiding, 0))
+    edges = borders(segments.index, colour)
+    tables = border_costs(view, edges, planes, labels, _median_depths(view.own, segments), T)
+    chosen = labels[np.arange(len(labels)), cheapest_labelling(costs, edges.pairs, tables)]
+    label = chosen[segments.index].astype(np.int16)
+    return Labelled(label, *_complete(view, label, planes, maps, W))
+
+
+def _shortlist(costs: Float[np.ndarray, "superpixel label"]) -> tuple[np.ndarray, np.ndarray]:
+    """Own depth and the cheapest planes, with their costs. -1 fills places left over."""
+    costs = np.pad(costs, ((0, 0), (0, CHOICES)), constant_values=IMPOSSIBLE)
+    labels = np.insert(1 + costs[:, 1:].argsort(axis=1, kind="stable")[:, : CHOICES - 1], 0, 0, axis=1)
+    costs = np.take_along_axis(costs, labels, axis=1)
+    return np.where(costs < IMPOSSIBLE, labels, -1), costs
+
+
+def _mean_mismatch(unlike: Float[np.ndarray, "view superpixel choice"]) -> np.ndarray:
+    """Over the better half of the views, since the rest may see something in front."""
+    if T[12]: return _mean_of_known(unlike, 0.5)
+    ranked = np.sort(unlike, axis=0)[: (len(unlike) + 1) // 2]
+    return _mean_of_known(ranked, 0.5)
+
+
+def _mean_of_known(values: np.ndarray, unknown: float) -> np.ndarray:
+    """The mean along the first axis without NaNs, and `unknown` where there is nothing else."""
+    return (np.nansum(values, axis=0) + 0.1 * unknown) / ((~np.isnan(values)).sum(axis=0) + 0.1)
+
+
+def _median_depths(depth: np.ndarray, segments: Superpixels) -> Float[np.ndarray, " superpixel"]:
+    index, depth = segments.index.ravel(), depth.ravel()
+    known = np.bincount(index, depth > 0).astype(int)
+    return depth[np.lexsort((depth, index))[segments.starts[1:] - 1 - known // 2]]
+
+
+@kernel
+def _complete(view: Evidence, label: np.ndarray, planes: np.ndarray, maps: SupportMaps, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's depth under its label, and how far fusion should trust it."""
+    depth, trust = np.zeros_like(view.depth), np.zeros_like(view.depth)
+    for y in range(depth.shape[0]):
+        for x in range(depth.shape[1]):
+            chosen = np.int64(label[y, x])
+            depth[y, x] = z = label_depth(view, planes, chosen, x, y)
+            if abs(z - view.depth[y, x]) < 2 * tolerance(z):
+                # Views that agree are worth something even where there is no texture.
+                trust[y, x] = view.confidence[y, x] + W[0] * min(view.confidence[y, x] / 0.03, 1)
+            if chosen > 0:
+                outside = label_extrapolation(view, maps, chosen, x, y, z)
+                trust[y, x] += W[1] * np.exp(-outside / W[2]) + W[3] * (outside == 0)
+    return depth, trust

@@ -1,0 +1,90 @@
+"""The completed surface as each view sees it: depth, normal, confidence and plane labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+
+from planargs.core.parallel import parallel_map
+from planargs.depth.images import shrink
+from planargs.geometry.camera import Camera
+from planargs.geometry.plane import Plane
+from planargs.geometry.raycast import Raycaster
+from planargs.planes.labelling import Labelled
+from planargs.planes.ransac import THICKNESS
+from planargs.scene.mesh import Mesh
+from planargs.scene.prior import Prior, ViewPrior
+from planargs.scene.scene import View
+
+_LEAST_CONFIDENCE = 0.1
+_AREA_CELL = 0.04
+_LEAST_AREA = 0.05
+
+
+def view_priors(views: Sequence[View], surface: Mesh, labelled: Sequence[Labelled], planes: Sequence[Plane]) -> Prior:
+    caster = Raycaster(surface.vertices, surface.faces)
+    equations = np.array([(0, 0, 0, np.inf), *((*p.normal, p.offset) for p in planes)], np.float32)
+    face_normals = _smooth_normals(surface)
+
+    def cast(i: int) -> tuple[ViewPrior, np.ndarray]:
+        camera = views[i].camera.sized_like(labelled[i].depth).scaled(2)
+        hits = caster.view(camera)
+        normal = face_normals[hits.face]
+        # The back of a surface is seen through a hole in the one that the view really saw.
+        known = (hits.distance > 0) & (np.einsum("hwk,hwk->hw", hits.normal, camera.world_rays()) < 0)
+        points = camera.unproject(hits.distance)
+        label, own_depth, trust = (array.repeat(2, 0).repeat(2, 1) for array in (labelled[i].label, labelled[i].depth, labelled[i].trust))
+        equation = equations[label]
+        height = np.einsum("hwk,hwk->hw", equation[..., :3], points) - equation[..., 3]
+        label = label * (known & (np.abs(height) < THICKNESS))
+        normal = np.where(label[..., None] > 0, equation[..., :3], normal) @ camera.rotation.T
+        normal *= -np.sign(np.einsum("hwk,hwk->hw", normal, camera.rays()))[..., None]
+        agrees = np.abs(own_depth - hits.distance) < 0.03 * hits.distance
+        confidence = np.clip(trust * agrees, _LEAST_CONFIDENCE, 1)
+        prior = ViewPrior(
+            hits.distance * known,
+            (normal * known[..., None]).astype(np.float32),
+            confidence * known,
+            label,
+            _low_texture(views[i].image, camera),
+        )
+        return prior, np.unique(np.column_stack([hits.face[label > 0], label[label > 0]]) @ (len(equations), 1))
+
+    priors, seen = zip(*parallel_map(cast, range(len(views)), "Casting the prior"), strict=True)
+    return _keep_used(priors, planes, _plane_areas(surface, np.concatenate(seen), len(equations)))
+
+
+def _smooth_normals(mesh: Mesh) -> Float[np.ndarray, "face 3"]:
+    """Face normals averaged over two rings of neighbours, which hides the voxel grid."""
+    vectors = mesh.area_vectors()
+    for _ in range(2):
+        sums = [np.bincount(mesh.faces.ravel(), axis.repeat(3)) for axis in vectors.T]
+        vectors = np.column_stack([axis[mesh.faces].sum(axis=1) for axis in sums])
+    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)).astype(np.float32)
+
+
+def _low_texture(image: UInt8[np.ndarray, "_ _ 3"], camera: Camera) -> Bool[np.ndarray, "height width"]:
+    edges = cv2.Canny(shrink(image, camera).round().astype(np.uint8), 50, 150)
+    return cv2.dilate(edges, np.ones((3, 3), np.uint8)) == 0
+
+
+def _plane_areas(surface: Mesh, seen: np.ndarray, labels: int) -> Float[np.ndarray, " label"]:
+    """`seen` holds face × labels + label once for each view; a face goes to its usual label."""
+    keys, counts = np.unique(seen, return_counts=True)
+    face, label = np.divmod(keys[counts.argsort(kind="stable")], labels)
+    face_label = np.zeros(len(surface.faces), int)
+    face_label[face] = label
+    return np.bincount(face_label, np.linalg.norm(surface.area_vectors(), axis=1), labels)
+
+
+def _keep_used(priors: Sequence[ViewPrior], planes: Sequence[Plane], areas: np.ndarray) -> Prior:
+    """Without the planes that views hardly chose, and with the largest first."""
+    kept = [i for i in np.argsort(-areas[1:], kind="stable") if areas[i + 1] >= _LEAST_AREA]
+    renumbered = np.zeros(len(areas), np.int16)
+    renumbered[np.array(kept, int) + 1] = np.arange(1, len(kept) + 1)
+    return Prior(
+        [replace(planes[i], area=float(areas[i + 1])) for i in kept],
+        [replace(prior, label=renumbered[prior.label]) for prior in priors],
+    )
