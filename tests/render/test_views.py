@@ -39,6 +39,22 @@ def test_a_disc_has_depth_and_a_normal_only_where_it_is_opaque():
     assert torch.get_num_threads() == threads
 
 
+def test_no_depth_hangs_between_an_object_and_the_wall_behind_it():
+    board = [[x, y, 1] for x in np.linspace(-0.1, 0.1, 25) for y in np.linspace(-0.3, 0.3, 75)]
+    count = len(board) + 1
+    gaussians = Gaussians(
+        positions=np.array([*board, [0, 0, 3]]),
+        log_scales=np.log([*[[0.01, 0.01, 1e-4]] * len(board), [9, 9, 1e-4]]),
+        rotations=np.array([[1.0, 0, 0, 0]] * count),
+        opacity_logits=np.full(count, 3.0),
+        harmonics=np.zeros((count, 1, 3)),
+    )
+    (view,) = render_views(gaussians, [Camera(31, 21, 60.0, 60.0, 15.5, 10.5, np.eye(4))], "cpu")
+    near, far, unknown = (np.abs(view.depth - depth) < 0.05 for depth in (1, 3, 0))
+    assert near.mean() > 0.3 and far.mean() > 0.3 and unknown.any()
+    assert (near | far | unknown).all()
+
+
 def test_without_a_gpu_auto_is_silent_and_cuda_is_refused(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     notes = []
