@@ -11,7 +11,6 @@ from planargs.geometry.camera import Camera
 from planargs.render import contract, cpu_blend, cpu_project, cpu_project_backward, cpu_tiles
 from planargs.render.contract import Maps, Splats
 from planargs.render.table import Table
-from planargs.simd.memory import BLOCK
 from planargs.simd.threads import on_all_cores
 
 
@@ -28,11 +27,7 @@ def project(table: Table, camera: Camera, pose: Float[Tensor, "4 4"]) -> Splats:
 
 
 def blend(splats: Splats, width: int, height: int) -> Maps:
-    # The kernels know only whole blocks of pixels.
-    maps = _Blend.apply(splats, width + -width % BLOCK, height + -height % BLOCK)
-    if width % BLOCK or height % BLOCK:
-        maps = [image[:, :height, :width] for image in maps]
-    return Maps(*maps)
+    return Maps(*_Blend.apply(splats, width, height))
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

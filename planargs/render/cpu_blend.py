@@ -2,7 +2,7 @@
 
 A thread takes a tile of 8×8 blocks, whose state fits the first-level cache, and walks its splats
 front to back. A 64-bit integer names the blocks that a splat touches. Images are tuples of planes,
-the channels and then the opacity, with sides that are multiples of the block's.
+the channels and then the opacity.
 """
 
 import math
@@ -22,7 +22,7 @@ from planargs.render.contract import (
     SPLAT_COLUMNS,
 )
 from planargs.render.cpu_tiles import TILE, Tiles
-from planargs.simd.memory import BLOCK, get, lane_sums, load_block, local_vectors, put, store_block
+from planargs.simd.memory import BLOCK, get, lane_sums, local_vectors, put, read_block, write_block
 from planargs.simd.threads import claimed
 from planargs.simd.vector import (
     LANES,
@@ -60,18 +60,18 @@ _PIXEL_X, _PIXEL_Y = _BLOCK_X[:, None] + _IN_BLOCK_X, _BLOCK_Y[:, None] + _IN_BL
 
 @inlined
 def _place(tile: int, height: int, width: int) -> tuple[int, int, int]:
-    """The tile's left and top, and the blocks of it that lie in the image."""
+    """The tile's left and top, and the blocks of it that reach into the image."""
     columns = (width + TILE - 1) // TILE
     left, top = tile % columns * TILE, tile // columns * TILE
     inside = 0
-    for row in range(min(_SIDE, (height - top) // BLOCK)):
-        inside |= (1 << min(_SIDE, (width - left) // BLOCK)) - 1 << row * _SIDE
+    for row in range(min(_SIDE, (height - top + BLOCK - 1) // BLOCK)):
+        inside |= (1 << min(_SIDE, (width - left + BLOCK - 1) // BLOCK)) - 1 << row * _SIDE
     return left, top, inside
 
 
 @inlined
-def _offset(block: int, left: int, top: int, width: int) -> int:
-    return (top + block // _SIDE * BLOCK) * width + left + block % _SIDE * BLOCK
+def _corner(block: int, left: int, top: int) -> tuple[int, int]:
+    return left + block % _SIDE * BLOCK, top + block // _SIDE * BLOCK
 
 
 @inlined
@@ -162,7 +162,7 @@ def blend(queue: Any, splats: Any, tiles: Tiles, planes: Any) -> None:
                     value = get(state, block * _FORWARD_STATE + slot)
                     if slot == _TRANSMITTANCE:
                         value = 1.0 - absolute(value)
-                    store_block(plane, _offset(block, left, top, width), width, value)
+                    write_block(plane, _corner(block, left, top), value)
 
 
 @inlined
@@ -177,10 +177,10 @@ def _start_backward(state: Any, planes: Any, d_planes: Any, tile: int) -> tuple[
         plane, d_plane = planes[channel], d_planes[channel]
         for block in range(_BLOCKS):
             if inside >> block & 1:
-                at, offset = block * _BACKWARD_STATE, _offset(block, left, top, width)
-                d_value = load_block(d_plane, offset, width)
+                at, corner = block * _BACKWARD_STATE, _corner(block, left, top)
+                d_value = read_block(d_plane, corner)
                 put(state, at + (channel if channel < CHANNELS else _D_OPACITY), d_value)
-                behind = get(state, at + _BEHIND) + d_value * load_block(plane, offset, width)
+                behind = get(state, at + _BEHIND) + d_value * read_block(plane, corner)
                 put(state, at + _BEHIND, behind)
     return left, top
 

@@ -89,9 +89,7 @@ def _row_addresses(
 
 
 @intrinsic
-def load_block(_: Any, array: Any, offset: Any, stride: Any) -> Any:
-    """A square of pixels, row by row, from an image whose rows are `stride` apart."""
-
+def _load_block(_: Any, array: Any, offset: Any, stride: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         addresses = _row_addresses(context, builder, array, values, _BLOCK_ROW, BLOCK)
         a, b, c, d = (builder.load(address, align=4) for address in addresses)
@@ -102,7 +100,7 @@ def load_block(_: Any, array: Any, offset: Any, stride: Any) -> Any:
 
 
 @intrinsic
-def store_block(_: Any, array: Any, offset: Any, stride: Any, value: Any) -> Any:
+def _store_block(_: Any, array: Any, offset: Any, stride: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         addresses = _row_addresses(context, builder, array, values, _BLOCK_ROW, BLOCK)
         for k, address in enumerate(addresses):
@@ -111,6 +109,32 @@ def store_block(_: Any, array: Any, offset: Any, stride: Any, value: Any) -> Any
 
     signature = types.void(array, types.intp, types.intp, _vector)
     return (signature, generate) if _is_flat(array) else None
+
+
+@inlined
+def read_block(image: Any, corner: tuple[int, int]) -> Any:
+    """The square of pixels from (x, y) on, row by row. Beyond the right or the bottom it is 0."""
+    (x, y), (height, width) = corner, image.shape
+    if x + BLOCK <= width and y + BLOCK <= height:
+        return _load_block(image, y * width + x, width)
+    lanes = local_vectors(1)
+    for lane in range(LANES):
+        row, column = y + lane // BLOCK, x + lane % BLOCK
+        lanes[lane] = image[row, column] if row < height and column < width else 0
+    return get(lanes, 0)
+
+
+@inlined
+def write_block(image: Any, corner: tuple[int, int], value: Any) -> None:
+    (x, y), (height, width) = corner, image.shape
+    if x + BLOCK <= width and y + BLOCK <= height:
+        _store_block(image, y * width + x, width, value)
+        return
+    lanes = local_vectors(1)
+    put(lanes, 0, value)
+    for row in range(min(BLOCK, height - y)):
+        for column in range(min(BLOCK, width - x)):
+            image[y + row, x + column] = lanes[row * BLOCK + column]
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
@@ -20,7 +20,8 @@ _MAX_VIEW_SAMPLES = 20_000
 _SIZE_DOUBLINGS = 3
 _PLAIN_COLOUR = 0.03
 _PLAIN_DEPTH = 0.01
-_WITNESSES = 32
+_MAX_WITNESSES = 200
+_PUSHES, _PUSH = 8, 1.2
 
 
 class Samples(NamedTuple):
@@ -31,22 +32,33 @@ class Samples(NamedTuple):
     """The distance to the next sample of the same view, seen face on."""
     sizes: Float[np.ndarray, " sample"]
     """The side of the plain, flat patch around the sample."""
+    guessed: Bool[np.ndarray, " sample"]
+    """Whether it stands in a hole of the prior."""
 
 
 def sample_surface(views: list[View], prior: Prior) -> Samples:
     per_view = min(_MAX_VIEW_SAMPLES, _MAX_SAMPLES / len(views))
     pairs = list(zip(views, prior.views, strict=True))
+    parts = [_sample_view(view, maps, per_view) for view, maps in pairs]
+    samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
+    eyes = np.repeat([view.camera.centre for view in views], [len(p.points) for p in parts], axis=0)
     witnesses = [
         (view.camera.sized_like(maps.depth), maps.depth)
-        for view, maps in pairs[:: math.ceil(len(pairs) / _WITNESSES)]
+        for view, maps in pairs[:: math.ceil(len(pairs) / _MAX_WITNESSES)]
     ]
-    parts = [_sample_view(view, maps, per_view, witnesses) for view, maps in pairs]
-    return Samples(*(np.concatenate(f, dtype=np.float32) for f in zip(*parts, strict=True)))
+
+    # A guess that another view sees through would be a floater. It retreats along its ray, and
+    # is dropped if that does not help.
+    suspects = np.flatnonzero(samples.guessed)
+    for _ in range(_PUSHES):
+        suspects = suspects[_seen_through(samples.points[suspects], witnesses)]
+        samples.points[suspects] += (_PUSH - 1) * (samples.points[suspects] - eyes[suspects])
+        samples.pitches[suspects] *= _PUSH
+        samples.sizes[suspects] *= _PUSH
+    return Samples(*(np.delete(field, suspects, axis=0) for field in samples))
 
 
-def _sample_view(
-    view: View, prior: ViewPrior, count: float, witnesses: list[tuple[Camera, np.ndarray]]
-) -> Samples:
+def _sample_view(view: View, prior: ViewPrior, count: float) -> Samples:
     own = view.camera.sized_like(prior.depth)
     camera = own.limited_to(count)
     y = ((np.arange(camera.height) + 0.5) * own.height / camera.height).astype(int)[:, None]
@@ -57,7 +69,6 @@ def _sample_view(
     photo = resized_photo(view, camera)[None] / 255
     plain_pixels = _plain_extent(photo, depth).numpy()
     depths = depth[0, 0].numpy()
-    depths[hole] = _out_of_free_space(camera.centre, rays[hole], depths[hole], witnesses)
 
     normals = prior.normal[y, x] @ camera.rotation
     facing = hole | ~normals.any(axis=2)
@@ -69,6 +80,7 @@ def _sample_view(
         photo[0].flatten(1).T.numpy(),
         pitches,
         pitches * plain_pixels.ravel(),
+        hole.ravel(),
     )
 
 
@@ -82,28 +94,17 @@ def _filled(depth: Float[Tensor, "1 1 height width"]) -> Float[Tensor, "1 1 heig
     return torch.where(depth > 0, depth, interpolate(coarse, depth.shape[2:], mode="bilinear"))
 
 
-def _out_of_free_space(
-    centre: Float[np.ndarray, " 3"],
-    rays: Float[np.ndarray, "ray 3"],
-    depths: Float[np.ndarray, " ray"],
-    witnesses: list[tuple[Camera, np.ndarray]],
-) -> Float[np.ndarray, " ray"]:
-    """Push guessed depths back while other views see through them, lest they become floaters."""
-    depths, suspects = depths.copy(), np.arange(len(depths))
-    for _ in range(6):
-        if len(suspects) == 0:
-            break
-        points = centre + depths[suspects, None] * rays[suspects]
-        floating = np.zeros(len(points), bool)
-        for camera, surface in witnesses:
-            pixels, depth = camera.project(points)
-            x, y = pixels.T
-            inside = (depth > 0) & (x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height)
-            behind = surface[y[inside].astype(int), x[inside].astype(int)]
-            floating[inside] |= depth[inside] < 0.9 * behind
-        suspects = suspects[floating]
-        depths[suspects] *= 1.15
-    return depths
+def _seen_through(
+    points: Float[np.ndarray, "point 3"], witnesses: list[tuple[Camera, np.ndarray]]
+) -> Bool[np.ndarray, " point"]:
+    floating = np.zeros(len(points), bool)
+    for camera, surface in witnesses:
+        pixels, depth = camera.project(points)
+        x, y = pixels.T
+        inside = (depth > 0) & (x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height)
+        behind = surface[y[inside].astype(int), x[inside].astype(int)]
+        floating[inside] |= depth[inside] < 0.9 * behind
+    return floating
 
 
 def _plain_extent(

@@ -57,13 +57,15 @@ def test_exponentials_are_accurate_and_stay_finite():
 def test_blocks_and_part_vectors_touch_only_their_own_memory():
     @numba.njit
     def work(image, copy, line):
-        memory.store_block(copy, 1, 7, memory.load_block(image, 9, 7))
+        memory.write_block(copy, (0, 0), memory.read_block(image, (4, 3)))
+        memory.write_block(copy, (5, 4), memory.read_block(image, (2, 1)))
         memory.store_first(line, 1, 5, memory.load_first(image, 0, 3))
         memory.store_first(line, 0, -2, vector.broadcast(9.0))
 
     image, copy, line = random_floats(6, 7), np.zeros((6, 7), np.float32), np.ones(20, np.float32)
     work(image, copy, line)
-    assert_array_equal(copy, np.pad(image[1:5, 2:6], ((0, 2), (1, 2))))
+    assert_array_equal(copy[:4], np.pad(image[3:, 4:], ((0, 1), (0, 4))))
+    assert_array_equal(copy[4:], np.pad(image[1:3, 2:4], ((0, 0), (5, 0))))
     assert_array_equal(line, [1, *image[0, :3], 0, 0, *[1] * 14])
 
 

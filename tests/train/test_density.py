@@ -44,8 +44,9 @@ def test_guesses_in_a_hole_do_not_float_where_other_views_see_through():
     depth[8:32, 28:52] = 1.0  # an object close by, with a hole in it
     depth[16:24, 36:44] = 0
     prior = replace(PRIOR, views=[replace(PRIOR.views[0], depth=depth), *PRIOR.views[1:]])
-    points = sample_surface(SCENE.views, prior).points[: depth.size]
-    assert points[depth.ravel() == 0, 2].min() > 1.7
+    samples = sample_surface(SCENE.views, prior)
+    assert samples.guessed.sum() == 64
+    assert samples.points[samples.guessed, 2].min() > 1.7
 
 
 def test_the_worst_gaussian_splits_along_its_length_and_the_transparent_one_goes():
