@@ -30,12 +30,13 @@ kernel: Callable[..., Any] = numba.njit(
 """Compiles a function once per machine, for use from any thread."""
 inlined: Callable[..., Any] = numba.njit(
     forceinline=True,
+    _nrt=False,  # Counting references to shared arrays would make threads wait for each other.
     no_cpython_wrapper=True,
     no_cfunc_wrapper=True,
     fastmath=_FASTMATH,
     error_model="numpy",
 )
-"""Marks a part of a kernel. It may take and return vectors, and Python cannot call it."""
+"""Marks a part of a kernel. It may take and return vectors, but cannot allocate arrays."""
 
 
 class _VectorType(types.Type):
