@@ -58,6 +58,12 @@ class Camera:
     def sized_like(self, image: np.ndarray) -> "Camera":
         return self.resized(image.shape[1], image.shape[0])
 
+    def in_turned_world(self, turn: Float[np.ndarray, "3 3"]) -> "Camera":
+        """The same view after every world point x has become turn @ x."""
+        camera_from_world = self.camera_from_world.copy()
+        camera_from_world[:3, :3] = self.rotation @ turn.T
+        return replace(self, camera_from_world=camera_from_world)
+
     def rays(self) -> Float[np.ndarray, "height width 3"]:
         """The ray through each pixel's centre, in the camera frame, with z = 1."""
         rays = np.ones((self.height, self.width, 3), np.float32)

@@ -9,6 +9,7 @@ from planargs.geometry.camera import Camera
 from planargs.geometry.frame import MEDIAN_DEPTH
 
 _TRIAL_DEPTHS = MEDIAN_DEPTH * np.array([0.6, 1.1, 2.0])
+_LEAST_GAIN = 1e-3
 _GOOD_ANGLE = np.radians(4)
 _FADING_ANGLE = np.radians(25)
 
@@ -32,7 +33,7 @@ class Neighbours:
         while len(chosen) < count:
             gains = scores @ (1 / (1 + covered) ** 2)
             best = int(gains.argmax())
-            if gains[best] <= 0:
+            if gains[best] < _LEAST_GAIN:
                 break
             chosen.append(best)
             covered += scores[best] / 2

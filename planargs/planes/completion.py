@@ -3,24 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from planargs.core.errors import PlanargsError
 from planargs.core.parallel import parallel_map
 from planargs.depth.images import shrink, to_grey
 from planargs.fusion.tsdf import DepthView, fuse
-from planargs.geometry.camera import Camera
 from planargs.geometry.neighbours import Neighbours, pixel_transfer
 from planargs.geometry.raycast import Raycaster
 from planargs.planes.candidates import propose_planes
-from planargs.planes.costs import Evidence
+from planargs.planes.evidence import Evidence
 from planargs.planes.labelling import Labelled, label_view
 from planargs.planes.support import Candidate, support_maps
 from planargs.planes.view_prior import view_priors
 from planargs.scene.mesh import Mesh
 from planargs.scene.prior import MeasuredDepth, Prior
-from planargs.scene.scene import Scene
+from planargs.scene.scene import Scene, View
 
 _VOXEL = 0.02
 _ANCHOR_WEIGHT = 0.4
@@ -29,21 +27,35 @@ _NEIGHBOURS = 6
 
 
 def complete_with_planes(scene: Scene, measured: Sequence[MeasuredDepth]) -> Prior:
-    cameras = [view.camera.sized_like(m.depth) for view, m in zip(scene.views, measured, strict=True)]
-    colours = parallel_map(lambda i: shrink(scene.views[i].image, cameras[i]), range(len(cameras)))
+    # In the first camera's axes, the grids and so the result do not depend on the input's axes.
+    turn = scene.views[0].camera.rotation
+    prior = _complete(
+        [replace(view, camera=view.camera.in_turned_world(turn)) for view in scene.views], measured
+    )
+    return replace(prior, planes=[replace(p, normal=p.normal @ turn) for p in prior.planes])
+
+
+def _complete(views: Sequence[View], measured: Sequence[MeasuredDepth]) -> Prior:
+    cameras = [view.camera.sized_like(m.depth) for view, m in zip(views, measured, strict=True)]
+    colours = parallel_map(lambda i: shrink(views[i].image, cameras[i]), range(len(cameras)))
     greys = [to_grey(colour) for colour in colours]
-    confident = [DepthView(camera, m.depth, m.confidence, colour) for camera, m, colour in zip(cameras, measured, colours, strict=True)]
-    anchor = _fuse_some(confident, _ANCHOR_WEIGHT, "Fusing measurements")
+    confident = [
+        DepthView(camera, m.depth, m.confidence, colour)
+        for camera, m, colour in zip(cameras, measured, colours, strict=True)
+    ]
+    anchor = _fuse_some(confident, _ANCHOR_WEIGHT, "Fusing measurements", noisy=True)
     candidates = propose_planes(anchor, cameras, greys, measured)
     labelled = _label_views(confident, greys, anchor, candidates)
-    completed = [replace(view, depth=done.depth, trust=done.trust) for view, done in zip(confident, labelled, strict=True)]
-    surface = _fuse_some(completed, _COMPLETED_WEIGHT, "Fusing planes")
-    global DEBUG; DEBUG = anchor, candidates, labelled, surface, confident, greys
-    return view_priors(scene.views, surface, labelled, [c.plane for c in candidates])
+    completed = [
+        replace(view, depth=done.depth, trust=done.trust)
+        for view, done in zip(confident, labelled, strict=True)
+    ]
+    surface = _fuse_some(completed, _COMPLETED_WEIGHT, "Fusing planes", noisy=False)
+    return view_priors(views, surface, labelled, [c.plane for c in candidates])
 
 
-def _fuse_some(views: Sequence[DepthView], least_weight: float, task: str) -> Mesh:
-    mesh = fuse(views, _VOXEL, least_weight, task)
+def _fuse_some(views: Sequence[DepthView], least_weight: float, task: str, noisy: bool) -> Mesh:
+    mesh = fuse(views, _VOXEL, least_weight, task, noisy=noisy)
     if len(mesh.faces) == 0:
         raise PlanargsError(
             "The mesh is empty: the photos agree on no surface. Check that the poses belong to "
@@ -52,7 +64,12 @@ def _fuse_some(views: Sequence[DepthView], least_weight: float, task: str) -> Me
     return mesh
 
 
-def _label_views(views: Sequence[DepthView], greys: Sequence[np.ndarray], anchor: Mesh, candidates: Sequence[Candidate]) -> list[Labelled]:
+def _label_views(
+    views: Sequence[DepthView],
+    greys: Sequence[np.ndarray],
+    anchor: Mesh,
+    candidates: Sequence[Candidate],
+) -> list[Labelled]:
     caster = Raycaster(anchor.vertices, anchor.faces)
     neighbours = Neighbours([view.camera for view in views])
     planes = np.array([(*c.plane.normal, c.plane.offset) for c in candidates]).reshape(-1, 4)
@@ -62,12 +79,23 @@ def _label_views(views: Sequence[DepthView], greys: Sequence[np.ndarray], anchor
         view = views[i]
         anchored = caster.view(view.camera).distance
         own = np.where(view.depth > 0, view.depth, anchored)
-        return Evidence(view.camera.centre, view.camera.world_rays(), greys[i], view.depth, view.trust, anchored, own)
+        return Evidence(
+            view.camera.centre,
+            view.camera.world_rays(),
+            greys[i],
+            view.depth,
+            view.trust,
+            anchored,
+            own,
+        )
 
     evidence = parallel_map(gather, range(len(views)))
 
     def label(i: int) -> Labelled:
-        others = [(evidence[j], pixel_transfer(views[i].camera, views[j].camera)) for j in neighbours.choose(i, _NEIGHBOURS)]
+        others = [
+            (evidence[j], pixel_transfer(views[i].camera, views[j].camera))
+            for j in neighbours.choose(i, _NEIGHBOURS)
+        ]
         return label_view(evidence[i], views[i].colour, others, planes, maps)
 
     return parallel_map(label, range(len(views)), "Labelling views")

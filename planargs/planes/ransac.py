@@ -15,7 +15,7 @@ THICKNESS = 0.025
 _NORMAL_COSINE = np.cos(np.radians(30))
 _LEAST_AREA = 0.12
 _TRIALS = 200
-_SNAP = 0.4
+_SNAP_DISTANCE = 0.01
 _OFF_AXIS_DISCOUNT = 0.6
 _MOST_FAILURES = 25
 
@@ -42,12 +42,17 @@ def surface_planes(surfels: Surfels, axes: Float[np.ndarray, "axis 3"]) -> list[
 
 
 def _best_trial(surfels: Surfels, axes: np.ndarray, random: np.random.Generator) -> Plane:
-    seeds = surfels[random.choice(len(surfels.areas), _TRIALS, p=surfels.areas / surfels.areas.sum())]
+    seeds = surfels[
+        random.choice(len(surfels.areas), _TRIALS, p=surfels.areas / surfels.areas.sum())
+    ]
     snapped = _nearest_axis(seeds.normals, axes)
     normals = np.vstack([snapped, seeds.normals])
     offsets = (normals * np.vstack([seeds.points] * 2)).sum(axis=1)
     columns = np.column_stack([surfels.points, surfels.normals, surfels.areas]).T
-    areas = _inlier_areas(np.ascontiguousarray(columns, np.float32), np.column_stack([normals, offsets]).astype(np.float32))
+    areas = _inlier_areas(
+        np.ascontiguousarray(columns, np.float32),
+        np.column_stack([normals, offsets]).astype(np.float32),
+    )
     areas[_TRIALS:] *= _OFF_AXIS_DISCOUNT
     return Plane(normals[areas.argmax()], offsets[areas.argmax()])
 
@@ -59,7 +64,9 @@ def _inlier_areas(surfels: np.ndarray, planes: np.ndarray) -> np.ndarray:
         a, b, c, offset = planes[trial]
         total = np.float32(0)
         for i in range(surfels.shape[1]):
-            near = abs(a * surfels[0, i] + b * surfels[1, i] + c * surfels[2, i] - offset) < THICKNESS
+            near = (
+                abs(a * surfels[0, i] + b * surfels[1, i] + c * surfels[2, i] - offset) < THICKNESS
+            )
             parallel = a * surfels[3, i] + b * surfels[4, i] + c * surfels[5, i] > _NORMAL_COSINE
             total += surfels[6, i] * np.float32(near & parallel)
         areas[trial] = total
@@ -87,7 +94,7 @@ def _refit(members: Surfels, plane: Plane, axes: np.ndarray) -> Plane:
     axis = _nearest_axis(free.normal[None], axes)[0]
     aligned = Plane(axis, float(np.average(members.points @ axis, weights=members.areas)))
     gap = aligned.height_of(members.points) - free.height_of(members.points)
-    return aligned if np.sqrt(np.mean(gap**2)) < _SNAP * THICKNESS else free
+    return aligned if np.sqrt(np.mean(gap**2)) < _SNAP_DISTANCE else free
 
 
 def _nearest_axis(normals: Float[np.ndarray, "normal 3"], axes: np.ndarray) -> np.ndarray:

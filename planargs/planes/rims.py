@@ -22,9 +22,10 @@ _LEAST_CONFIDENCE = 0.15
 _FULL_BREADTH = 0.15
 _LINE_WEIGHT = 0.3
 _LEAST_VOTES = 0.2
-_LEAST_FIT = 0.1
+_LEAST_FIT = 0.03
 _BEHIND = 0.5
-_FACING = 0.8
+# A region often runs across a faint corner, so a plane need only face part of it.
+_FACING = 0.3
 _RAY_SAMPLES = 64
 
 
@@ -40,10 +41,13 @@ class Rim:
     """Some of the rays into the region."""
 
     def can_see(self, plane: Plane) -> bool:
-        return plane.height_of(self.eye) > 0 and np.mean(self.rays @ plane.normal < -0.05) > _FACING
+        facing = np.mean(self.rays @ plane.normal < -0.05)
+        return bool(plane.height_of(self.eye) > 0 and facing > _FACING)
 
 
-def find_rims(camera: Camera, measured: MeasuredDepth, blank: Bool[np.ndarray, "height width"]) -> list[Rim]:
+def find_rims(
+    camera: Camera, measured: MeasuredDepth, blank: Bool[np.ndarray, "height width"]
+) -> list[Rim]:
     points, rays = camera.unproject(measured.depth), camera.world_rays()
     rims = []
     for region in _large_regions(blank):
@@ -63,7 +67,10 @@ def rim_planes(rims: Sequence[Rim], normal: Float[np.ndarray, " 3"]) -> Iterator
     near = np.abs(offsets[:, None] - offsets) < THICKNESS
     while votes and (totals := near @ weights).max() >= _LEAST_VOTES:
         members = np.flatnonzero(near[totals.argmax()] & (weights > 0))
-        if totals.max() * _breadth(np.vstack([votes[i][2] for i in members]), normal) >= _LEAST_VOTES:
+        if (
+            totals.max() * _breadth(np.vstack([votes[i][2] for i in members]), normal)
+            >= _LEAST_VOTES
+        ):
             yield Plane(normal, float(np.average(offsets[members], weights=weights[members])))
         weights[members] = 0
 
@@ -81,8 +88,12 @@ def rim_patches(rims: Sequence[Rim], plane: Plane) -> list[Float[np.ndarray, "_ 
 
 
 def _large_regions(blank: np.ndarray) -> Iterator[np.ndarray]:
-    _, regions, statistics, _ = cv2.connectedComponentsWithStats(blank.astype(np.uint8), connectivity=4)
-    for region in np.flatnonzero(statistics[1:, cv2.CC_STAT_AREA] > _LEAST_SHARE_OF_VIEW * blank.size):
+    _, regions, statistics, _ = cv2.connectedComponentsWithStats(
+        blank.astype(np.uint8), connectivity=4
+    )
+    for region in np.flatnonzero(
+        statistics[1:, cv2.CC_STAT_AREA] > _LEAST_SHARE_OF_VIEW * blank.size
+    ):
         yield regions == region + 1
 
 
@@ -97,7 +108,11 @@ def _vote(rim: Rim, normal: np.ndarray) -> tuple[float, float, np.ndarray] | Non
     inliers = slice(first[best], last[best])
     offset = float(np.average(heights[inliers], weights=weights[inliers]))
     weight = scores[best] * max(_breadth(points[inliers], normal), _LINE_WEIGHT)
-    return (offset, weight, points[inliers]) if weight > 0.01 and rim.can_see(Plane(normal, offset)) else None
+    return (
+        (offset, weight, points[inliers])
+        if weight > 0.01 and rim.can_see(Plane(normal, offset))
+        else None
+    )
 
 
 def _breadth(points: Float[np.ndarray, "point 3"], normal: np.ndarray) -> float:

@@ -14,7 +14,7 @@ _ROUNDS = 5
 
 
 class Superpixels(NamedTuple):
-    index: Int[np.ndarray, "height width"]
+    of_pixel: Int[np.ndarray, "height width"]
     pixels: Int[np.ndarray, "pixel 2"]
     """The x, y of all pixels, one superpixel after another."""
     starts: Int[np.ndarray, " superpixel+1"]
@@ -29,16 +29,23 @@ class Borders(NamedTuple):
 
 
 def superpixels(colour: Float[np.ndarray, "height width 3"]) -> Superpixels:
-    index = np.unique(_cluster(colour), return_inverse=True)[1].reshape(colour.shape[:2])
-    y, x = np.divmod(np.argsort(index, axis=None, kind="stable"), index.shape[1])
-    return Superpixels(index, np.column_stack([x, y]), np.append(0, np.bincount(index.ravel()).cumsum()))
+    width = colour.shape[1]
+    index = np.unique(_cluster(colour), return_inverse=True)[1].reshape(-1, width)
+    y, x = np.divmod(np.argsort(index, axis=None, kind="stable"), width)
+    return Superpixels(
+        index, np.column_stack([x, y]), np.append(0, np.bincount(index.ravel()).cumsum())
+    )
 
 
-def borders(index: Int[np.ndarray, "height width"], colour: Float[np.ndarray, "height width 3"]) -> Borders:
+def borders(
+    index: Int[np.ndarray, "height width"], colour: Float[np.ndarray, "height width 3"]
+) -> Borders:
     count = index.max() + 1
     keys, strengths, places = [], [], []
     for down, right in ((0, 1), (1, 0)):
-        y, x = np.nonzero(index[down:, right:] != index[: index.shape[0] - down, : index.shape[1] - right])
+        y, x = np.nonzero(
+            index[down:, right:] != index[: index.shape[0] - down, : index.shape[1] - right]
+        )
         one, other = index[y, x], index[y + down, x + right]
         step_squared = ((colour[y, x] - colour[y + down, x + right]) ** 2).mean(axis=-1)
         keys.append(np.minimum(one, other) * count + np.maximum(one, other))
@@ -64,11 +71,19 @@ def _cluster(colour: np.ndarray) -> np.ndarray:
         sums = np.zeros((rows * columns, 6))
         for y in range(height):
             for x in range(width):
-                feature = (x * scale, y * scale, colour[y, x, 0] + 0.0, colour[y, x, 1] + 0.0, colour[y, x, 2] + 0.0)
+                feature = (
+                    x * scale,
+                    y * scale,
+                    colour[y, x, 0] + 0.0,
+                    colour[y, x, 1] + 0.0,
+                    colour[y, x, 2] + 0.0,
+                )
                 best, least = y // _SIZE * columns + x // _SIZE, np.inf
                 reach = min(turn, 1)
                 for row in range(max(y // _SIZE - reach, 0), min(y // _SIZE + reach + 1, rows)):
-                    for column in range(max(x // _SIZE - reach, 0), min(x // _SIZE + reach + 1, columns)):
+                    for column in range(
+                        max(x // _SIZE - reach, 0), min(x // _SIZE + reach + 1, columns)
+                    ):
                         distance = 0.0
                         for k in range(5):
                             distance += (feature[k] - centres[row * columns + column, k]) ** 2

@@ -30,15 +30,21 @@ def surfels_of(mesh: Mesh) -> Surfels:
     sums = np.column_stack([np.bincount(cell, column) for column in (*centres.T, *vectors.T)])
     areas = np.linalg.norm(sums[:, 3:], axis=1)
     normals = sums[:, 3:] / np.maximum(areas, 1e-12)[:, None]
-    return Surfels(sums[:, :3] / np.bincount(cell)[:, None], normals, areas)[areas > 0.1 * SPACING**2]
+    return Surfels(sums[:, :3] / np.bincount(cell)[:, None], normals, areas)[
+        areas > 0.1 * SPACING**2
+    ]
 
 
 def room_axes(surfels: Surfels) -> Float[np.ndarray, "axis 3"]:
     """The three perpendicular directions that most surface faces along."""
     random = np.random.default_rng(0)
-    sample = surfels.normals[random.choice(len(surfels.areas), 4000, p=surfels.areas / surfels.areas.sum())]
+    sample = surfels.normals[
+        random.choice(len(surfels.areas), 4000, p=surfels.areas / surfels.areas.sum())
+    ]
     first, other = sample[:_AXIS_TRIALS], sample[-_AXIS_TRIALS:]
-    trials = _nearest_rotation(np.stack([first, np.cross(first, other), np.zeros_like(first)], axis=1))
+    trials = _nearest_rotation(
+        np.stack([first, np.cross(first, other), np.zeros_like(first)], axis=1)
+    )
     for tolerance in (20, 10):
         trials = _turn_towards(trials, sample, tolerance)
     agreeing = np.abs(trials @ sample.T).max(axis=1) > np.cos(np.radians(10))
@@ -48,7 +54,9 @@ def room_axes(surfels: Surfels) -> Float[np.ndarray, "axis 3"]:
     return axes
 
 
-def _turn_towards(axes: np.ndarray, normals: np.ndarray, degrees: float, weights: np.ndarray | float = 1.0) -> np.ndarray:
+def _turn_towards(
+    axes: np.ndarray, normals: np.ndarray, degrees: float, weights: np.ndarray | float = 1.0
+) -> np.ndarray:
     cosines = axes @ normals.T
     pull = cosines * (np.abs(cosines) > np.cos(np.radians(degrees))) * weights
     # The small share of the old axes holds any that no normal is near.

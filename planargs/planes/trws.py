@@ -25,7 +25,9 @@ def cheapest_labelling(
 
 
 @kernel
-def _pass_messages(costs: np.ndarray, ends: np.ndarray, leaving: np.ndarray, starts: np.ndarray, tables: np.ndarray) -> np.ndarray:
+def _pass_messages(
+    costs: np.ndarray, ends: np.ndarray, leaving: np.ndarray, starts: np.ndarray, tables: np.ndarray
+) -> np.ndarray:
     nodes = len(costs)
     messages = np.zeros((len(ends), CHOICES), np.float32)
     scratch = np.empty(CHOICES, np.float32)
@@ -44,7 +46,10 @@ def _pass_messages(costs: np.ndarray, ends: np.ndarray, leaving: np.ndarray, sta
                     store(scratch, 0, belief - load(messages, (edge ^ 1) * CHOICES))
                     message = broadcast(np.inf)
                     for choice in range(CHOICES):
-                        message = minimum(message, load(tables, (edge * CHOICES + choice) * CHOICES) + scratch[choice])
+                        message = minimum(
+                            message,
+                            load(tables, (edge * CHOICES + choice) * CHOICES) + scratch[choice],
+                        )
                     store(messages, edge * CHOICES, message - lane_min(message))
     chosen = np.zeros(nodes, np.int64)
     for node in range(nodes):

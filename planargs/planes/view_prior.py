@@ -19,23 +19,30 @@ from planargs.scene.prior import Prior, ViewPrior
 from planargs.scene.scene import View
 
 _LEAST_CONFIDENCE = 0.1
-_AREA_CELL = 0.04
+_MOST_PIXELS = 100_000
 _LEAST_AREA = 0.05
 
 
-def view_priors(views: Sequence[View], surface: Mesh, labelled: Sequence[Labelled], planes: Sequence[Plane]) -> Prior:
+def view_priors(
+    views: Sequence[View], surface: Mesh, labelled: Sequence[Labelled], planes: Sequence[Plane]
+) -> Prior:
     caster = Raycaster(surface.vertices, surface.faces)
     equations = np.array([(0, 0, 0, np.inf), *((*p.normal, p.offset) for p in planes)], np.float32)
     face_normals = _smooth_normals(surface)
 
     def cast(i: int) -> tuple[ViewPrior, np.ndarray]:
-        camera = views[i].camera.sized_like(labelled[i].depth).scaled(2)
+        camera = views[i].camera.sized_like(labelled[i].depth).scaled(2).limited_to(_MOST_PIXELS)
         hits = caster.view(camera)
         normal = face_normals[hits.face]
         # The back of a surface is seen through a hole in the one that the view really saw.
-        known = (hits.distance > 0) & (np.einsum("hwk,hwk->hw", hits.normal, camera.world_rays()) < 0)
+        known = (hits.distance > 0) & (
+            np.einsum("hwk,hwk->hw", hits.normal, camera.world_rays()) < 0
+        )
         points = camera.unproject(hits.distance)
-        label, own_depth, trust = (array.repeat(2, 0).repeat(2, 1) for array in (labelled[i].label, labelled[i].depth, labelled[i].trust))
+        label, own_depth, trust = (
+            cv2.resize(array, (camera.width, camera.height), interpolation=cv2.INTER_NEAREST_EXACT)
+            for array in (labelled[i].label, labelled[i].depth, labelled[i].trust)
+        )
         equation = equations[label]
         height = np.einsum("hwk,hwk->hw", equation[..., :3], points) - equation[..., 3]
         label = label * (known & (np.abs(height) < THICKNESS))
@@ -50,7 +57,9 @@ def view_priors(views: Sequence[View], surface: Mesh, labelled: Sequence[Labelle
             label,
             _low_texture(views[i].image, camera),
         )
-        return prior, np.unique(np.column_stack([hits.face[label > 0], label[label > 0]]) @ (len(equations), 1))
+        return prior, np.unique(
+            np.column_stack([hits.face[label > 0], label[label > 0]]) @ (len(equations), 1)
+        )
 
     priors, seen = zip(*parallel_map(cast, range(len(views)), "Casting the prior"), strict=True)
     return _keep_used(priors, planes, _plane_areas(surface, np.concatenate(seen), len(equations)))
@@ -62,10 +71,14 @@ def _smooth_normals(mesh: Mesh) -> Float[np.ndarray, "face 3"]:
     for _ in range(2):
         sums = [np.bincount(mesh.faces.ravel(), axis.repeat(3)) for axis in vectors.T]
         vectors = np.column_stack([axis[mesh.faces].sum(axis=1) for axis in sums])
-    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)).astype(np.float32)
+    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)).astype(
+        np.float32
+    )
 
 
-def _low_texture(image: UInt8[np.ndarray, "_ _ 3"], camera: Camera) -> Bool[np.ndarray, "height width"]:
+def _low_texture(
+    image: UInt8[np.ndarray, "_ _ 3"], camera: Camera
+) -> Bool[np.ndarray, "height width"]:
     edges = cv2.Canny(shrink(image, camera).round().astype(np.uint8), 50, 150)
     return cv2.dilate(edges, np.ones((3, 3), np.uint8)) == 0
 
