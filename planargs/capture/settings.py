@@ -1,6 +1,7 @@
 """Settings for reading photos."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from planargs.core.errors import PlanargsError
 
@@ -9,6 +10,8 @@ from planargs.core.errors import PlanargsError
 class PhotoSettings:
     max_pixels: int = 350_000
     """Larger photos are shrunk to about this many pixels."""
+    poses: Literal["refine", "keep"] = "refine"
+    """refine corrects poses and rolling shutter, but only if the photos show them to be rough."""
 
     def __post_init__(self) -> None:
         if self.max_pixels < 10_000:

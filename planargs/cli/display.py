@@ -69,9 +69,8 @@ def show_result(result: Result) -> None:
         {f"{name}.ply": metrics[name] for name in ("mesh", "mesh-prior") if name in metrics}
     )
     if views := metrics.get("views"):
-        print(
-            f"{views['count']} held-out views: PSNR {views['psnr']:.2f} dB, SSIM {views['ssim']:.4f}"
-        )
+        scores = f"PSNR {views['psnr']:.2f} dB, SSIM {views['ssim']:.4f}"
+        print(f"{views['count']} held-out views: {scores}")
     if not metrics and all(stage["cached"] for stage in result.report["stages"].values()):
         print("Everything was up to date.")
     if outdated := result.report["outdated"]:

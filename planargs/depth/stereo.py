@@ -19,7 +19,9 @@ _FULL_SUPPORT = 4.0
 _BLANK_CONFIDENCE = 0.03
 
 
-def stereo_depth(scene: Scene, settings: StereoSettings) -> list[MeasuredDepth]:
+def stereo_depth(
+    scene: Scene, settings: StereoSettings, task: str = "Matching views"
+) -> list[MeasuredDepth]:
     """Depth and confidence for each view, at half the width at which it is matched."""
     views = range(len(scene.views))
     cameras = [_depth_camera(view.camera, settings.focal_length) for view in scene.views]
@@ -38,7 +40,7 @@ def stereo_depth(scene: Scene, settings: StereoSettings) -> list[MeasuredDepth]:
         levels = best_levels(costs, small_greys[i])
         return np.nan_to_num(np.interp(levels, np.arange(len(depths)), depths)).astype(np.float32)
 
-    swept = parallel_map(sweep, views, "Matching views")
+    swept = parallel_map(sweep, views, task)
     textures = [texture(grey) for grey in small_greys]
     enough_texture = max(0.8, 3.5 * noise_level(textures))
 
@@ -52,7 +54,7 @@ def stereo_depth(scene: Scene, settings: StereoSettings) -> list[MeasuredDepth]:
         confidence *= _BLANK_CONFIDENCE + (1 - _BLANK_CONFIDENCE) * detail
         return MeasuredDepth(depth * (support >= 1), confidence * (support >= 1))
 
-    return parallel_map(confirm, views, "Checking depth")
+    return parallel_map(confirm, views)
 
 
 def _depth_camera(camera: Camera, focal_length: float) -> Camera:

@@ -80,8 +80,8 @@ class Pipeline:
     def _compute(self, name: str) -> None:
         if STAGES[name].after is None and self._inputs is None:
             raise PlanargsError(
-                f"The photos must be read again for these settings, but {self.job.photos} has none. "
-                "Leave out --preset, --config, --holdout and --photos.*, or give the photos' folder."
+                f"These settings need the photos again, but {self.job.photos} has none. Give "
+                "their folder, or leave out --preset, --config, --holdout and --photos flags."
             )
         start, key, source = time.perf_counter(), self._key(name), self._source(name)
         notes: list[str] = []

@@ -1,5 +1,6 @@
 """All settings of effort, and where their values come from. `--help` imports this."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -70,8 +71,10 @@ def _merged(base: Any, changes: Any) -> Any:
 def _validated(values: Mapping[str, Any], source: str) -> Settings:
     from pydantic import TypeAdapter, ValidationError
 
+    # Through JSON, since strict validation of Python objects would want dataclass instances.
+    text = json.dumps(values, default=str)
     try:
-        return TypeAdapter(Settings).validate_python(values, extra="forbid")
+        return TypeAdapter(Settings).validate_json(text, strict=True, extra="forbid")
     except PlanargsError as error:
         raise PlanargsError(f"{source}{error}") from error
     except ValidationError as error:

@@ -81,6 +81,7 @@ def _read_photos(job: Job) -> Product:
     from planargs.capture.build import build_scene
     from planargs.capture.capture import read_capture
     from planargs.capture.colmap_export import write_colmap
+    from planargs.depth.poses import refine_poses
 
     capture = read_capture(job.photos)
     note(f"Found {len(capture.photos)} posed photos in {capture.source}.")
@@ -88,11 +89,13 @@ def _read_photos(job: Job) -> Product:
         more = len(capture.skipped) - _NAMES_SHOWN
         rest = f"; and {more} more, listed in report.json" if more > 0 else ""
         note(f"Skipped {'; '.join(capture.skipped[:_NAMES_SHOWN])}{rest}.")
-    scene = build_scene(capture, job.settings.photos.max_pixels, job.holdout)
+    given = build_scene(capture, job.settings.photos.max_pixels, job.holdout)
+    scene = refine_poses(given) if job.settings.photos.poses == "refine" else given
     loaded = {view.name for view in scene.views + scene.held_out}
     damaged = [f"{photo.name}: damaged" for photo in capture.photos if photo.name not in loaded]
     facts = {
         "poses": capture.source,
+        "poses_refined": scene is not given,
         "views": len(scene.views),
         "held_out": [view.name for view in scene.held_out],
         "skipped": capture.skipped + damaged,

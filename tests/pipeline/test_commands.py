@@ -1,0 +1,178 @@
+"""The commands as users run them, on a small generated room."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pycolmap
+import pytest
+from filelock import FileLock
+from plyfile import PlyData
+from scipy.spatial.transform import Rotation
+
+from planargs import api
+from planargs.cli.main import main
+from planargs.evaluate.mesh_file import read_mesh
+from planargs.scene.mesh import Mesh, write_mesh
+
+QUICK = ["--train.steps", "40", "--train.max-gaussians=5000", "--mesh.voxel", "0.04"]
+
+
+def planargs(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def read(out, name="report.json"):
+    return json.loads((out / name).read_text())
+
+
+def computed(out):
+    return [name for name, stage in read(out)["stages"].items() if not stage["cached"]]
+
+
+@pytest.fixture(scope="module")
+def pristine_run(pristine_room, tmp_path_factory):
+    folder = shutil.copytree(pristine_room, tmp_path_factory.mktemp("run") / "[red]küche 1")
+    assert planargs("run", folder, "--holdout", 6, *QUICK) == 0
+    return folder
+
+
+@pytest.fixture
+def done(pristine_run, tmp_path):
+    """A copy of a finished run, which also shows that the cache survives a move."""
+    return shutil.copytree(pristine_run, tmp_path / "done")
+
+
+def test_run_leaves_results_in_the_frame_of_the_poses(done):
+    out = done / "output"
+    assert computed(out) == ["scene", "depth", "planes", "train", "splats", "mesh"]
+    scores = api.evaluate(done).metrics
+    assert scores["mesh"]["precision"] > 60
+    assert scores["views"]["count"] == 2
+    assert scores["views"]["psnr"] > 15
+    assert read(out, "metrics.json") == scores
+
+    assert any(p["normal"][2] > 0.99 and abs(p["offset"]) < 0.05 for p in read(out, "planes.json"))
+    assert np.percentile(PlyData.read(out / "splats.ply")["vertex"]["z"], 5) == pytest.approx(
+        0, abs=0.1
+    )
+    image = pycolmap.Reconstruction(out / "sparse").find_image_with_name("001.jpg")
+    pose = np.array(read(done, "transforms.json")["frames"][1]["transform_matrix"])
+    assert image.projection_center() == pytest.approx(pose[:3, 3], abs=1e-6)
+
+
+def test_a_second_run_recomputes_nothing_and_loads_nothing_heavy(done):
+    script = (
+        "import sys; from planargs.cli.main import main; main();"
+        "assert not {'torch', 'numba', 'open3d', 'cv2'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, "run", done, *QUICK], check=True)
+    assert computed(done / "output") == []
+
+
+def test_only_what_a_change_touches_is_made_again(done):
+    out = done / "output"
+    planargs("run", done, *QUICK, "--train.loss.coplanarity", 0)
+    assert computed(out) == ["train", "splats", "mesh"]
+    assert read(out)["settings"]["train"]["loss"]["coplanarity"] == 0
+    (out / "splats.ply").unlink()
+    planargs("run", done, *QUICK, "--train.loss.coplanarity", 0)
+    assert computed(out) == ["splats"]
+    (done / "images/011.jpg").unlink()
+    planargs("preprocess", done)
+    assert computed(out) == ["scene", "depth", "planes"]
+    assert read(out)["outdated"] == ["splats.ply", "mesh.ply"]
+    assert read(out)["stages"]["scene"]["skipped"] == ["images/011.jpg: the file is missing"]
+
+
+def test_mesh_uses_the_training_that_is_there_but_not_the_last_voxel(done):
+    assert planargs("mesh", done, "--tsdf") == 0
+    assert computed(done / "output") == ["mesh"]
+    settings = read(done / "output")["settings"]
+    assert (settings["holdout"], settings["train"]["steps"], settings["mesh"]["voxel"]) == (
+        6,
+        40,
+        0.02,
+    )
+
+
+def test_train_needs_only_the_output_folder_and_no_geometry_library(done, tmp_path):
+    moved = shutil.move(done / "output", tmp_path / "moved")
+    shutil.rmtree(done)
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['open3d', 'cv2', 'pycolmap']));"
+        "from planargs.cli.main import main; sys.exit(main())"
+    )
+    subprocess.run([sys.executable, "-c", script, "train", moved, "--train.steps", "3"], check=True)
+    assert computed(moved) == ["train", "splats"]
+
+
+def test_held_out_photos_feed_nothing(done):
+    before = (done / "output/mesh.ply").read_bytes()
+    shutil.copy(done / "images/003.jpg", done / "images/006.jpg")
+    planargs("run", done, *QUICK)
+    assert "mesh" in computed(done / "output")
+    assert (done / "output/mesh.ply").read_bytes() == before
+
+
+def test_a_scaled_turned_and_distant_scene_scores_the_same(room, tmp_path):
+    near = api.mesh(room, "prior", out=tmp_path / "near").files[0]
+    turn, shift = Rotation.from_rotvec([0.4, -1.1, 0.7]).as_matrix(), np.array([3e6, -4e6, 10])
+    transforms = read(room, "transforms.json")
+    for frame in transforms["frames"]:
+        pose = np.array(frame["transform_matrix"])
+        pose[:3] = turn @ pose[:3]
+        pose[:3, 3] = 37 * pose[:3, 3] + shift
+        frame["transform_matrix"] = pose.tolist()
+    (room / "transforms.json").write_text(json.dumps(transforms))
+    far = read_mesh(api.mesh(room, "prior").files[0])
+    assert not (room / "output/splats.ply").exists()
+    write_mesh(tmp_path / "back.ply", Mesh((far.vertices - shift) @ turn / 37, far.faces))
+    scores = [
+        api.compare_meshes(mesh, room / "truth")["f1"] for mesh in (near, tmp_path / "back.ply")
+    ]
+    assert scores[1] == pytest.approx(scores[0], abs=1)
+
+
+def test_eval_prints_the_scores_of_any_two_meshes(pristine_room, capsys):
+    mesh = pristine_room / "truth/mesh.ply"
+    assert planargs("eval", "--mesh", mesh, "--truth", mesh) == 0
+    assert ["F1", "(%)", "100.00"] in [
+        line.split() for line in capsys.readouterr().out.splitlines()
+    ]
+
+
+def test_demo_generates_runs_and_scores(tmp_path, capsys):
+    assert planargs("demo", tmp_path / "demo", "--preset", "fast", *QUICK) == 0
+    f1 = read(tmp_path / "demo/output", "metrics.json")["mesh"]["f1"]
+    printed = capsys.readouterr().out
+    assert f1 > 60
+    assert f"{f1:.2f}" in printed
+    assert str(tmp_path / "demo/output/mesh.ply") in printed
+
+
+def fails(capsys, message, *arguments):
+    code, lines = planargs(*arguments), capsys.readouterr().err.splitlines()
+    return code == 1 and lines[-1].startswith("error: ") and message in lines[-1]
+
+
+def test_bad_input_gets_one_message_and_loses_nothing(done, tmp_path, capsys):
+    mesh = (done / "output/mesh.ply").read_bytes()
+    assert fails(capsys, "does not exist", "run", tmp_path / "missing")
+    assert not (tmp_path / "missing").exists()
+    assert fails(capsys, "mesh is empty", "mesh", done, "--mesh.least-area", 1000)
+    assert fails(capsys, "mesh.voxel must be", "mesh", done, "--mesh.voxel", 0)
+    assert fails(capsys, "none.toml", "run", done, "--config", "none.toml")
+    assert fails(capsys, "is in use", "run", done, "--out", done / "images")
+    assert fails(capsys, "is in use", "demo", done)
+    with FileLock(done / "output/cache/lock"):
+        assert fails(capsys, "Another planargs", "run", done)
+    for photo in sorted((done / "images").iterdir())[2:]:
+        photo.unlink()
+    assert fails(capsys, "at least", "run", done)
+    assert fails(capsys, "never trains", "eval", done)
+    (done / "transforms.json").write_text('{"frames": [')
+    assert fails(capsys, "not valid JSON", "run", done)
+    assert (done / "output/mesh.ply").read_bytes() == mesh
