@@ -110,12 +110,16 @@ def compare_meshes(
 
 
 def demo(folder: str | Path = "planargs-demo", seed: int = 0, **options: Unpack[Options]) -> Result:
-    """Generate a furnished room in `folder`, reconstruct it, and score the result."""
-    from planargs.pipeline.demo import DEMO_HOLDOUT, provide_room
+    """Generate a furnished room in `folder`, reconstruct it, and score the result.
+
+    Unless told otherwise it uses the fast preset, and holds out every 8th view.
+    """
+    from planargs.pipeline.demo import provide_room
 
     provide_room(Path(folder), seed)
     if options.get("holdout") is None:
-        options["holdout"] = DEMO_HOLDOUT
+        options["holdout"] = 8
+    options["preset"] = options.get("preset") or "fast"
     made = run(folder, **options)
     scored = evaluate(folder, out=made.out, device=options.get("device", "auto"))
     return replace(made, files=made.files + scored.files, metrics=scored.metrics)

@@ -17,8 +17,6 @@ from planargs.scene.prior import Prior
 from planargs.scene.scene import Scene
 
 _LEAST_WEIGHT = 0.02
-# Where the prior has a hole, depth rests on colour alone, so several views must agree on it.
-_TRUST_WITHOUT_PRIOR = 0.005
 
 
 def fusion_cameras(scene: Scene, prior: Prior) -> list[Camera]:
@@ -29,13 +27,16 @@ def fusion_cameras(scene: Scene, prior: Prior) -> list[Camera]:
 def final_mesh(
     scene: Scene, prior: Prior, depths: Iterable[Float[np.ndarray, "_ _"]], settings: MeshSettings
 ) -> Mesh:
-    """Fuse one depth map for each of `fusion_cameras`. The result is in the input's frame."""
+    """Fuse one depth map for each of `fusion_cameras`. The result is in the input's frame.
+
+    The prior's confidence weighs them, so Gaussians that only colour holds in place add nothing.
+    """
     cameras = fusion_cameras(scene, prior)
     views = [
         DepthView(
             camera,
             depth,
-            np.maximum(maps.confidence, _TRUST_WITHOUT_PRIOR),
+            maps.confidence,
             shrink(view.image, camera),
         )
         for view, maps, camera, depth in zip(scene.views, prior.views, cameras, depths, strict=True)

@@ -6,8 +6,6 @@ from planargs.core.errors import PlanargsError
 from planargs.core.files import read_json, write_json
 from planargs.pipeline.workspace import is_unused
 
-DEMO_HOLDOUT = 8
-
 
 def provide_room(folder: Path, seed: int) -> None:
     """Generate the room, unless it is already there. Only a demo's own folder is written over."""

@@ -84,7 +84,7 @@ def _read_photos(job: Job) -> Product:
     from planargs.depth.poses import refine_poses
 
     capture = read_capture(job.photos)
-    note(f"Found {len(capture.photos)} posed photos in {capture.source}.")
+    note(f"Found {len(capture.photos)} posed photos: {capture.source}.")
     if capture.skipped:
         more = len(capture.skipped) - _NAMES_SHOWN
         rest = f"; and {more} more, listed in report.json" if more > 0 else ""

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 from planargs.core.parallel import parallel_map
 from planargs.depth.images import shrink
 from planargs.geometry.camera import Camera
-from planargs.geometry.plane import Plane
+from planargs.geometry.plane import Plane, fit_plane
 from planargs.geometry.raycast import Raycaster
 from planargs.planes.labelling import Labelled
 from planargs.planes.ransac import THICKNESS
@@ -62,7 +62,8 @@ def view_priors(
         )
 
     priors, seen = zip(*parallel_map(cast, range(len(views)), "Casting the prior"), strict=True)
-    return _keep_used(priors, planes, _plane_areas(surface, np.concatenate(seen), len(equations)))
+    face_labels = _face_labels(np.concatenate(seen), len(surface.faces), len(equations))
+    return _fit_used_planes(priors, planes, surface, face_labels)
 
 
 def _smooth_normals(mesh: Mesh) -> Float[np.ndarray, "face 3"]:
@@ -83,21 +84,28 @@ def _low_texture(
     return cv2.dilate(edges, np.ones((3, 3), np.uint8)) == 0
 
 
-def _plane_areas(surface: Mesh, seen: np.ndarray, labels: int) -> Float[np.ndarray, " label"]:
-    """`seen` holds face × labels + label once for each view; a face goes to its usual label."""
+def _face_labels(seen: np.ndarray, faces: int, labels: int) -> Int[np.ndarray, " face"]:
+    """Each face's most common label. `seen` holds face × labels + label once for each view."""
     keys, counts = np.unique(seen, return_counts=True)
     face, label = np.divmod(keys[counts.argsort(kind="stable")], labels)
-    face_label = np.zeros(len(surface.faces), int)
-    face_label[face] = label
-    return np.bincount(face_label, np.linalg.norm(surface.area_vectors(), axis=1), labels)
+    face_labels = np.zeros(faces, int)
+    face_labels[face] = label
+    return face_labels
 
 
-def _keep_used(priors: Sequence[ViewPrior], planes: Sequence[Plane], areas: np.ndarray) -> Prior:
-    """Without the planes that views hardly chose, and with the largest first."""
-    kept = [i for i in np.argsort(-areas[1:], kind="stable") if areas[i + 1] >= _LEAST_AREA]
+def _fit_used_planes(
+    priors: Sequence[ViewPrior], planes: Sequence[Plane], surface: Mesh, face_labels: np.ndarray
+) -> Prior:
+    """The planes that the views chose, largest first, each fitted to its part of the surface."""
+    face_areas = np.linalg.norm(surface.area_vectors(), axis=1)
+    centres = surface.vertices[surface.faces].mean(axis=1, dtype=np.float64)
+    areas = np.bincount(face_labels, face_areas, len(planes) + 1)
+    kept: list[Plane] = []
     renumbered = np.zeros(len(areas), np.int16)
-    renumbered[np.array(kept, int) + 1] = np.arange(1, len(kept) + 1)
-    return Prior(
-        [replace(planes[i], area=float(areas[i + 1])) for i in kept],
-        [replace(prior, label=renumbered[prior.label]) for prior in priors],
-    )
+    for label in 1 + np.argsort(-areas[1:], kind="stable"):
+        if areas[label] >= _LEAST_AREA:
+            own = face_labels == label
+            plane = fit_plane(centres[own], face_areas[own], planes[label - 1].normal)
+            kept.append(replace(plane, area=float(areas[label]), label=planes[label - 1].label))
+            renumbered[label] = len(kept)
+    return Prior(kept, [replace(prior, label=renumbered[prior.label]) for prior in priors])

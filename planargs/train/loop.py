@@ -46,6 +46,8 @@ def train(
                 save_checkpoint(checkpoint, state, settings)
                 saved = time.monotonic()
         _require_finite(state.gaussians.values, state.step)
+    if checkpoint is not None:
+        save_checkpoint(checkpoint, state, settings)
     return from_table(state.gaussians.values)
 
 

@@ -145,7 +145,7 @@ def test_eval_prints_the_scores_of_any_two_meshes(pristine_room, capsys):
 
 
 def test_demo_generates_runs_and_scores(tmp_path, capsys):
-    assert planargs("demo", tmp_path / "demo", "--preset", "fast", *QUICK) == 0
+    assert planargs("demo", tmp_path / "demo", *QUICK) == 0
     f1 = read(tmp_path / "demo/output", "metrics.json")["mesh"]["f1"]
     printed = capsys.readouterr().out
     assert f1 > 60

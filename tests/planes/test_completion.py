@@ -7,6 +7,7 @@ from planargs.core.errors import PlanargsError
 from planargs.depth.settings import StereoSettings
 from planargs.depth.stereo import stereo_depth
 from planargs.planes.completion import complete_with_planes
+from planargs.planes.ransac import THICKNESS
 from planargs.scene.prior import MeasuredDepth
 
 
@@ -52,7 +53,8 @@ def test_labels_point_to_the_plane_that_the_depth_lies_on(whole_room, prior):
         points = camera.unproject(maps.depth)
         assert (maps.label > 0).mean() > 0.3
         for label in np.unique(maps.label[maps.label > 0]):
-            assert abs(prior.planes[label - 1].height_of(points[maps.label == label])).max() < 0.03
+            heights = prior.planes[label - 1].height_of(points[maps.label == label])
+            assert abs(heights).max() < 2 * THICKNESS
         assert np.allclose(np.linalg.norm(maps.normal, axis=2), known, atol=1e-3)
         assert ((maps.normal * camera.rays()).sum(axis=2) <= 0).all()
         assert ((maps.confidence > 0) == known).all()
