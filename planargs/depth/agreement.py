@@ -8,7 +8,7 @@ from jaxtyping import Float
 from planargs.depth.transfer import bilinear, transfer_pixel
 from planargs.geometry.camera import Camera
 from planargs.geometry.neighbours import pixel_transfer
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 _TOLERANCE = 0.015
 _FULL_ANGLE = np.radians(5)

@@ -3,7 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
-from planargs.simd.vector import LANES, broadcast, kernel, lane_min, load, minimum, store
+from planargs.simd.compiler import kernel
+from planargs.simd.vector import LANES, broadcast, lane_min, load, minimum, store
 
 _STEP_PENALTY = 0.06
 _JUMP_PENALTY = 1.2

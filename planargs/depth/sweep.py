@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float, UInt32
 
+from planargs.simd.compiler import kernel
 from planargs.simd.vector import (
     LANES,
     broadcast,
     gather_pairs,
-    kernel,
     lane_sum,
     load,
     maximum,

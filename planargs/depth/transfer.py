@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 
 @kernel

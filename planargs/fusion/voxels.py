@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from planargs.geometry.frame import MEDIAN_DEPTH
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 BLOCK = 8
 KEY_SHAPE = (1 << 20,) * 3

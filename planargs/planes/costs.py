@@ -12,7 +12,7 @@ from planargs.planes.evidence import (
 )
 from planargs.planes.superpixels import Borders, Superpixels
 from planargs.planes.support import SupportMaps
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 IMPOSSIBLE = 1e4
 

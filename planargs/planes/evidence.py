@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from planargs.planes.support import SupportMaps, extrapolation
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 FARTHEST = 40.0
 _NEAREST = 0.02

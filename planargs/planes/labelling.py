@@ -11,7 +11,7 @@ from planargs.planes.evidence import Evidence, disagreement, label_depth, label_
 from planargs.planes.superpixels import Superpixels, borders, superpixels
 from planargs.planes.support import SupportMaps
 from planargs.planes.trws import CHOICES, cheapest_labelling
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 _MISMATCH_COST = 2.0
 _HIDING_COST = 1.0

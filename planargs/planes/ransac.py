@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from planargs.geometry.plane import Plane, fit_plane
 from planargs.planes.support import Candidate
 from planargs.planes.surfels import SPACING, Surfels
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 THICKNESS = 0.025
 _NORMAL_COSINE = np.cos(np.radians(30))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 _SIZE = 6
 # The colour difference that weighs as much as the distance between two centres.

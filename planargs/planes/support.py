@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from planargs.geometry.plane import Plane, tangents
 from planargs.planes.surfels import SPACING
-from planargs.simd.vector import kernel
+from planargs.simd.compiler import kernel
 
 _GRID = 128
 

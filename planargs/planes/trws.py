@@ -3,7 +3,8 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from planargs.simd.vector import LANES, broadcast, kernel, lane_min, load, minimum, store
+from planargs.simd.compiler import kernel
+from planargs.simd.vector import LANES, broadcast, lane_min, load, minimum, store
 
 CHOICES = LANES
 _ROUNDS = 10

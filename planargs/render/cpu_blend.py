@@ -22,6 +22,7 @@ from planargs.render.contract import (
     SPLAT_COLUMNS,
 )
 from planargs.render.cpu_tiles import TILE, Tiles
+from planargs.simd.compiler import inlined, kernel
 from planargs.simd.memory import BLOCK, get, lane_sums, local_vectors, put, read_block, write_block
 from planargs.simd.threads import claimed
 from planargs.simd.vector import (
@@ -29,8 +30,6 @@ from planargs.simd.vector import (
     absolute,
     broadcast,
     exp2,
-    inlined,
-    kernel,
     lane_bits,
     lowest_bit,
     minimum,

@@ -20,21 +20,11 @@ from planargs.render.contract import (
     THICKNESS,
 )
 from planargs.render.table import HARMONICS, LOG_SCALE, OPACITY_LOGIT, POSITION, ROTATION
+from planargs.simd.compiler import inlined, kernel
 from planargs.simd.memory import get, lanes_to_rows, local_vectors, put, rows_to_lanes
 from planargs.simd.threads import claimed
 from planargs.simd.triples import add, dot, get_triple, put_triple, scale, turn, turn_back
-from planargs.simd.vector import (
-    LANES,
-    broadcast,
-    exp,
-    inlined,
-    kernel,
-    lane_bits,
-    maximum,
-    minimum,
-    select,
-    sqrt,
-)
+from planargs.simd.vector import LANES, broadcast, exp, lane_bits, maximum, minimum, select, sqrt
 
 JOB_ROWS = 1024
 COEFFICIENTS = (harmonics.MAX_DEGREE + 1) ** 2

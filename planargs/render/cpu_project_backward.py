@@ -30,10 +30,11 @@ from planargs.render.cpu_project import (
     world_axes,
 )
 from planargs.render.table import HARMONICS, LOG_SCALE, OPACITY_LOGIT, POSITION, ROTATION
+from planargs.simd.compiler import inlined, kernel
 from planargs.simd.memory import get, lane_sums, lanes_to_rows, local_vectors, put, rows_to_lanes
 from planargs.simd.threads import claimed
 from planargs.simd.triples import add, cross, dot, get_triple, put_triple, scale, turn, turn_back
-from planargs.simd.vector import LANES, broadcast, inlined, kernel, lane_numbers, select
+from planargs.simd.vector import LANES, broadcast, lane_numbers, select
 
 _NUDGE = 1 / 128
 

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float, Int32, Int64
 
 from planargs.render.contract import CENTRE, CONIC, DEPTH, MIN_ALPHA, OPACITY
+from planargs.simd.compiler import kernel
 from planargs.simd.threads import claimed, on_all_cores
-from planargs.simd.vector import kernel
 
 TILE = 32
 _JOB_ROWS = 2048

@@ -8,6 +8,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
+from planargs.simd.compiler import inlined
 from planargs.simd.vector import (
     _FAST,
     _FLOATS,
@@ -18,7 +19,6 @@ from planargs.simd.vector import (
     _is_flat,
     _spread,
     _vector,
-    inlined,
 )
 
 BLOCK = 4

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from planargs.simd.compiler import inlined
 from planargs.simd.memory import get, put
-from planargs.simd.vector import inlined
 
 
 @inlined

@@ -9,10 +9,11 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
+
+from planargs.simd.compiler import inlined
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -21,22 +22,6 @@ _BITS = ir.VectorType(ir.IntType(1), LANES)
 _FAST = ("contract", "nsz", "arcp")
 # A least-squares fit of 2^x on [−½, ½], highest power first.
 _EXP2_SERIES = (0.00132186822, 0.0096717165, 0.0555089316, 0.240222377, 0.693146856, 1.0)
-
-# Every flag but the two that assume there is no NaN or infinity.
-_FASTMATH = {"contract", "nsz", "arcp", "afn", "reassoc"}
-kernel: Callable[..., Any] = numba.njit(
-    cache=True, nogil=True, fastmath=_FASTMATH, error_model="numpy"
-)
-"""Compiles a function once per machine, for use from any thread."""
-inlined: Callable[..., Any] = numba.njit(
-    forceinline=True,
-    _nrt=False,  # Counting references to shared arrays would make threads wait for each other.
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    fastmath=_FASTMATH,
-    error_model="numpy",
-)
-"""Marks a part of a kernel. It may take and return vectors, but cannot allocate arrays."""
 
 
 class _VectorType(types.Type):

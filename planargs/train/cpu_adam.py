@@ -6,9 +6,10 @@ from typing import Any
 from torch import Tensor
 
 from planargs.render.cpu import as_array
+from planargs.simd.compiler import kernel
 from planargs.simd.memory import load_first, store_first
 from planargs.simd.threads import claimed, on_all_cores
-from planargs.simd.vector import LANES, broadcast, exp, kernel, sqrt
+from planargs.simd.vector import LANES, broadcast, exp, sqrt
 from planargs.train.adam import EPSILON, MOMENTUM, SMOOTHING, Parameters
 
 _JOB_ROWS = 1024

@@ -8,14 +8,13 @@ import torch
 from torch import Tensor
 
 from planargs.render.cpu import as_array
+from planargs.simd.compiler import inlined, kernel
 from planargs.simd.memory import load_first, store_first
 from planargs.simd.threads import claimed, on_all_cores
 from planargs.simd.vector import (
     LANES,
     absolute,
     broadcast,
-    inlined,
-    kernel,
     lane_numbers,
     lane_sum,
     load,
