@@ -13,7 +13,8 @@ from typing import Any, Literal, TypedDict, Unpack
 from planargs.core.errors import PlanargsError
 from planargs.core.progress import Note, Progress, listening
 from planargs.pipeline.report import write_report
-from planargs.pipeline.runner import Pipeline, Request, open_pipeline
+from planargs.pipeline.request import Request, open_pipeline
+from planargs.pipeline.runner import Pipeline
 from planargs.pipeline.settings import Device, Preset
 from planargs.pipeline.stages import STAGES
 

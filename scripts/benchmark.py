@@ -7,17 +7,26 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import tyro
 
 from planargs import api
+from planargs.depth.images import shrink
+from planargs.fusion.tsdf import DepthView, fuse
+from planargs.mesh.settings import MeshSettings
 from planargs.pipeline.settings import Preset
+from planargs.pipeline.stages import MEASURED_FILE, SCENE_FILE
 from planargs.pipeline.workspace import is_unused
+from planargs.scene.mesh import Mesh, write_mesh
+from planargs.scene.prior import load_measured
+from planargs.scene.scene import load_scene
 from planargs.synthetic.room import generate_room
 
 COLUMNS = (
     "Scene",
     "F1, trained",
     "F1, fused prior",
+    "F1, sweep alone",
     "Chamfer, cm",
     "Normals",
     "PSNR",
@@ -70,15 +79,29 @@ def _measure(scene: Path, out: Path, preset: Preset, holdout: int) -> tuple[str,
     memory = json.loads((out / "report.json").read_bytes())["peak_memory_mb"]
     scored = holdout or (scene / "truth").is_dir()
     metrics = (api.evaluate(scene, out=out).metrics if scored else None) or {}
+    if "mesh" in metrics:
+        metrics["sweep"] = api.compare_meshes(_fuse_sweep(out), scene / "truth")
     figures = [
         ("mesh", "f1"),
         ("mesh-prior", "f1"),
+        ("sweep", "f1"),
         ("mesh", "chamfer"),
         ("mesh", "normal_consistency"),
         ("views", "psnr"),
     ]
     cells = [f"{metrics[part][name]:.1f}" if part in metrics else "" for part, name in figures]
     return (scene.resolve().name, *cells, f"{seconds:.0f}", str(memory))
+
+
+def _fuse_sweep(out: Path) -> Path:
+    """All the depth that stereo kept, without planes, which shows how hard a scene is."""
+    scene, views = load_scene(out / SCENE_FILE), []
+    for view, measured in zip(scene.views, load_measured(out / MEASURED_FILE), strict=True):
+        camera, depth = view.camera.sized_like(measured.depth), measured.depth
+        views.append(DepthView(camera, depth, np.ones_like(depth), shrink(view.image, camera)))
+    mesh = fuse(views, MeshSettings.voxel, 0.5, "Fusing the sweep", noisy=True)
+    write_mesh(out / "sweep.ply", Mesh(scene.frame.to_input(mesh.vertices), mesh.faces))
+    return out / "sweep.ply"
 
 
 def _row(cells: tuple[str, ...]) -> str:

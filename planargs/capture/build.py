@@ -7,6 +7,7 @@ import numpy as np
 from planargs.capture.data import Capture, Photo, Points, require_enough_views
 from planargs.capture.images import UNREADABLE, decode
 from planargs.capture.lens import plan_undistortion
+from planargs.capture.settings import PhotoSettings
 from planargs.capture.triangulate import median_depth, triangulate
 from planargs.core.errors import PlanargsError
 from planargs.core.parallel import parallel_map
@@ -19,7 +20,9 @@ _MIN_SPREAD = 0.005
 """The least spread of the cameras, as a share of the median depth, that gives any depth."""
 
 
-def build_scene(capture: Capture, max_pixels: int = 350_000, holdout: int = 0) -> Scene:
+def build_scene(
+    capture: Capture, max_pixels: int = PhotoSettings.max_pixels, holdout: int = 0
+) -> Scene:
     """Photos are shrunk to about `max_pixels`, and every `holdout`-th is kept for scoring."""
     views, held_out = _load_views(capture, max_pixels, holdout)
     centres = np.array([view.camera.centre for view in views])

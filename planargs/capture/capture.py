@@ -20,6 +20,8 @@ from planargs.core.errors import PlanargsError
 
 __all__ = ["Capture", "read_capture"]
 
+_LEAST_SIDE = 16
+
 
 def read_capture(folder: Path) -> Capture:
     """The posed photos of `folder` in natural name order, with lenses that fit their files."""
@@ -32,7 +34,10 @@ def read_capture(folder: Path) -> Capture:
     photos, skipped = [], list(capture.skipped)
     for photo in sorted(capture.photos, key=lambda photo: natural_order(photo.name)):
         try:
-            photos.append(_fitted_to_file(photo))
+            if min(size := image_size(photo.path)) < _LEAST_SIDE:
+                skipped.append(f"{photo.name}: only {size[0]}×{size[1]} pixels")
+            else:
+                photos.append(_fitted_to_file(photo, *size))
         except FileNotFoundError:
             skipped.append(f"{photo.name}: the file is missing")
         except UNREADABLE:
@@ -63,9 +68,9 @@ def _read_poses(folder: Path) -> Capture:
     )
 
 
-def _fitted_to_file(photo: Photo) -> Photo:
+def _fitted_to_file(photo: Photo, width: int, height: int) -> Photo:
     """The photo with its lens scaled to the file, which may be a shrunk copy."""
-    lens, (width, height) = photo.lens, image_size(photo.path)
+    lens = photo.lens
     if (width, height) == (lens.width, lens.height):
         return photo
     # Shrinking rounds each side, by up to a pixel of the smaller image.

@@ -28,7 +28,17 @@ def input_files(folder: Path) -> list[Path]:
         named = (find_photo(folder, frame["file_path"]) for frame in frames)
         return [*transforms, *(path for path in named if path)]
     models = [path for model in colmap_models(folder) for path in model if path.is_file()]
-    return [*models, *photos_under(folder)]
+    if not models:
+        return list(photos_under(folder))
+    # The model is not parsed here. A stray picture is one whose name it does not even contain.
+    listed = b"".join(path.read_bytes() for path in models if path.stem == "images")
+    roots = [folder / name for name in PHOTO_FOLDERS if (folder / name).is_dir()]
+    photos = [
+        path
+        for path in _files_under(folder)
+        if any(map(path.is_relative_to, roots)) or os.fsencode(path.name) in listed
+    ]
+    return [*models, *photos]
 
 
 def require_folder(folder: Path) -> None:
@@ -89,6 +99,10 @@ def colmap_models(folder: Path) -> list[list[Path]]:
 
 
 def photos_under(folder: Path) -> Iterator[Path]:
+    return (path for path in _files_under(folder) if path.suffix.lower() in PHOTO_SUFFIXES)
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
@@ -100,7 +114,7 @@ def photos_under(folder: Path) -> Iterator[Path]:
             if not _is_ignored(here / name) and (here / name).resolve() not in visited
         ]
         for path in (here / name for name in sorted(names) if not name.startswith(".")):
-            if path.suffix.lower() in PHOTO_SUFFIXES and path.is_file():
+            if path.is_file():
                 yield path
 
 

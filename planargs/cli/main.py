@@ -1,5 +1,6 @@
 """The entry point: flags to one API call, and any failure to one message."""
 
+import io
 import sys
 from collections.abc import Sequence
 from operator import attrgetter
@@ -16,6 +17,9 @@ _INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows has a code page that lacks most scripts.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command: commands.Command = tyro.cli(
             commands.Command, prog="planargs", description=planargs.__doc__, args=arguments

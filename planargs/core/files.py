@@ -54,7 +54,6 @@ def read_arrays(path: Path, version: int) -> tuple[dict[str, Any], dict[str, np.
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise PlanargsError(f"{path} is damaged. Delete it and run again.") from error
     if (stored := header.pop("format")) != version:
-        raise PlanargsError(
-            f"{path} has format {stored}, but this planargs reads format {version}. Upgrade it."
-        )
+        remedy = "Upgrade planargs" if stored > version else "Delete it and run again"
+        raise PlanargsError(f"{path} has format {stored}, and not {version}. {remedy}.")
     return header, arrays

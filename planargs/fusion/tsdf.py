@@ -26,7 +26,7 @@ from planargs.geometry.camera import Camera
 from planargs.scene.mesh import Mesh
 
 # About 20 kB each while the surface is extracted.
-_MOST_BLOCKS = 400_000
+_MOST_BLOCKS = 300_000
 _BLOCKS_PER_JOB = 1024
 _TRUNCATION_VOXELS = 1.5
 _TRUNCATION_PER_DEPTH = 0.005
@@ -53,7 +53,10 @@ def fuse(
     """
     keys = np.unique(np.concatenate(parallel_map(lambda view: _block_keys(view, voxel), views)))
     if len(keys) > _MOST_BLOCKS:
-        raise PlanargsError(f"A voxel of {voxel:g} is too fine for this scene. Raise --mesh.voxel.")
+        raise PlanargsError(
+            f"{task}: a voxel of {voxel:g} is too fine for a scene this large. Reconstruct it in "
+            "parts or, if this is the final mesh, raise --mesh.voxel."
+        )
     if len(keys) == 0:
         return _EMPTY
     blocks = (np.column_stack(np.unravel_index(keys, KEY_SHAPE)) - KEY_OFFSET).astype(np.int32)

@@ -38,6 +38,11 @@ class Frame:
         """Whether float32 holds input coordinates to a ten-thousandth of a working unit."""
         return bool(np.abs(self.origin).max() * np.finfo(np.float32).eps < 1e-4 * self.unit)
 
+    @property
+    def float32_offset(self) -> Float[np.ndarray, " 3"]:
+        """What must be taken from input coordinates before float32 can hold them."""
+        return np.zeros(3) if self.fits_float32 else self.origin
+
 
 def _moved(camera: Camera, centre: Float[np.ndarray, " 3"]) -> Camera:
     camera_from_world = camera.camera_from_world.copy()

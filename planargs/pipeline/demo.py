@@ -9,7 +9,7 @@ from planargs.pipeline.workspace import is_unused
 
 def provide_room(folder: Path, seed: int) -> None:
     """Generate the room, unless it is already there. Only a demo's own folder is written over."""
-    stamp = folder / "demo.json"
+    stamp = folder / ".planargs-demo"
     if stamp.is_file() and read_json(stamp) == {"seed": seed}:
         return
     if not stamp.is_file() and not is_unused(folder):

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
-from planargs.core.files import write_json
+from planargs.core.files import read_json, write_json
 from planargs.pipeline.runner import Pipeline
 from planargs.pipeline.stages import STAGES
 from planargs.pipeline.workspace import Record
@@ -24,12 +24,13 @@ def write_report(pipeline: Pipeline) -> dict[str, Any]:
             records[name] = record
         else:
             outdated += [path for path in record.files if not path.startswith("cache/")]
+    scored = pipeline.workspace.scored_keys
+    if scored.exists() and set(read_json(scored)) - {record.key for record in records.values()}:
+        outdated.append("metrics.json")
     report = {
         "format": FORMAT,
         "planargs": version("planargs"),
-        "settings": {
-            name: value for record in records.values() for name, value in record.settings.items()
-        },
+        "settings": pipeline.workspace.last_settings(records),
         "stages": {
             name: {
                 "cached": name not in pipeline.computed,
@@ -42,7 +43,7 @@ def write_report(pipeline: Pipeline) -> dict[str, Any]:
         },
         "seconds": round(sum(record.seconds for record in records.values()), 2),
         "peak_memory_mb": max(record.peak_memory_mb for record in records.values()),
-        "outdated": outdated,
+        "outdated": [name for name in outdated if (pipeline.workspace.folder / name).exists()],
     }
     write_json(pipeline.workspace.folder / "report.json", report)
     return report

@@ -26,20 +26,22 @@ def score_results(pipeline: Pipeline, truth: Path | None, threshold: float) -> d
         )
     if truth is None and (job.photos / "truth").is_dir():
         truth = job.photos / "truth"
-    metrics: dict[str, Any] = {}
+    scores: dict[str, Any] = {}
     if truth is not None:
         for name in ("mesh", "mesh-prior") if trained else ("mesh-prior",):
             pipeline.make(name)
-            metrics[name] = score_mesh(job.out / f"{name}.ply", truth, threshold)
+            scores[name] = score_mesh(job.out / f"{name}.ply", truth, threshold)
     if trained and job.scene.held_out:
-        metrics["views"] = _score_views(job)
-    if not metrics:
+        scores["views"] = _score_views(job)
+    if not scores:
         raise PlanargsError(
             "There is nothing to score against. Give a true mesh with --truth, or use "
             "`planargs run --holdout 8` to leave out photos."
         )
-    metrics = {"format": FORMAT, "threshold": threshold, **metrics}
+    metrics = {"format": FORMAT, "threshold": threshold, **scores}
     write_json(job.out / "metrics.json", metrics)
+    scored = [pipeline.key("train" if part == "views" else part) for part in scores]
+    write_json(pipeline.workspace.scored_keys, scored)
     return metrics
 
 

@@ -3,7 +3,7 @@
 import json
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -53,6 +53,17 @@ def resolve_settings(
             value = {part: value}
         values = _merged(values, value)
     return _validated(values, "")
+
+
+def stored_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored sections, less any setting that this version does not have."""
+    return _known(stored, asdict(Settings()))
+
+
+def _known(values: Any, template: Any) -> Any:
+    if isinstance(values, Mapping) and isinstance(template, Mapping):
+        return {key: _known(values[key], template[key]) for key in values if key in template}
+    return values
 
 
 def _read_config(path: Path) -> dict[str, Any]:

@@ -30,9 +30,12 @@ CHECKPOINT_FILE = "checkpoint.npz"
 _NAMES_SHOWN = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
-    """What one stage may read: the command's wishes, and the stored results of earlier stages."""
+    """What one stage may read: the command's wishes, and the stored results of earlier stages.
+
+    Stages run in order, so a result is never loaded before it is up to date.
+    """
 
     photos: Path
     out: Path
@@ -40,6 +43,7 @@ class Job:
     holdout: int
     wished_device: Device
     key: str = ""
+    """Of the stage that is running."""
 
     @cached_property
     def device(self) -> str:
@@ -74,7 +78,7 @@ class Stage:
     """The part of the settings that it reads."""
     compute: Callable[[Job], Product]
     revision: int = 1
-    """Raised when the code gives a different result, so that stored ones are made again."""
+    """Raised when the code gives another result or format, so that stored ones are made again."""
 
 
 def _read_photos(job: Job) -> Product:
@@ -103,7 +107,7 @@ def _read_photos(job: Job) -> Product:
     }
     writers: dict[str, Callable[[Path], object]] = {
         SCENE_FILE: partial(save_scene, scene=scene),
-        "sparse/images.bin": lambda path: write_colmap(path.parent, capture, scene),
+        "sparse": partial(write_colmap, capture=capture, scene=scene),
     }
     return Product(writers, facts)
 
@@ -158,9 +162,8 @@ def _export_splats(job: Job) -> Product:
     from planargs.scene.splat_file import write_splats
 
     frame = job.scene.frame
-    offset = np.zeros(3) if frame.fits_float32 else frame.origin
     write = partial(write_splats, gaussians=job.gaussians, frame=frame)
-    return Product({"splats.ply": write}, {"splats_offset": offset.tolist()})
+    return Product({"splats.ply": write}, {"splats_offset": frame.float32_offset.tolist()})
 
 
 def _mesh_splats(job: Job) -> Product:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -34,16 +35,29 @@ class Workspace:
     def __init__(self, folder: Path):
         self.folder = folder
         self.cache = folder / "cache"
+        self.scored_keys = self.cache / "scored.json"
+        """The keys of the stages that metrics.json describes."""
 
     def record(self, stage: str) -> Record | None:
         """What `stage` last finished, if anything. A damaged record only costs the work again."""
         try:
             return Record(**read_json(self._record_path(stage)))
-        except (FileNotFoundError, PlanargsError, TypeError):
+        except (FileNotFoundError, NotADirectoryError, PlanargsError, TypeError):
             return None
 
     def is_whole(self, record: Record) -> bool:
         return all((self.folder / name).is_file() for name in record.files)
+
+    def files_at(self, names: Iterable[str]) -> list[str]:
+        """The named files, and all those in the named folders."""
+        paths = [self.folder / name for name in names]
+        files = [file for path in paths for file in (sorted(path.glob("[!.]*")) or [path])]
+        return [file.relative_to(self.folder).as_posix() for file in files]
+
+    def last_settings(self, stages: Iterable[str]) -> dict[str, Any]:
+        """By section. Where two stages share one, the first counts."""
+        records = [record for stage in stages if (record := self.record(stage))]
+        return dict(ChainMap(*(record.settings for record in records)))
 
     def forget(self, stage: str) -> None:
         self._record_path(stage).unlink(missing_ok=True)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 from numpy.lib.recfunctions import unstructured_to_structured
 from plyfile import PlyData, PlyElement
 
@@ -12,13 +11,12 @@ from planargs.geometry.frame import Frame
 from planargs.scene.gaussians import Gaussians
 
 
-def write_splats(path: Path, gaussians: Gaussians, frame: Frame) -> Float[np.ndarray, " 3"]:
-    """Write the Gaussians in the input's frame, less the offset that is returned.
+def write_splats(path: Path, gaussians: Gaussians, frame: Frame) -> None:
+    """Write the Gaussians in the input's frame, less its `float32_offset`.
 
-    The offset is zero unless float32 cannot hold that frame. Gaussians that are not finite are
-    left out, since one is enough to blank a viewer.
+    Gaussians that are not finite are left out, since one is enough to blank a viewer.
     """
-    offset = np.zeros(3) if frame.fits_float32 else frame.origin
+    offset = frame.float32_offset
     comments = [] if frame.fits_float32 else ["offset {!r} {!r} {!r}".format(*offset.tolist())]
     rotations = gaussians.rotations.copy()
     rotations[~rotations.any(axis=1), 0] = 1
@@ -37,7 +35,6 @@ def write_splats(path: Path, gaussians: Gaussians, frame: Frame) -> Float[np.nda
     with atomic_path(path) as partial:
         vertices = PlyElement.describe(rows, "vertex")
         PlyData([vertices], byte_order="<", comments=comments).write(partial)
-    return offset
 
 
 def _named(names: list[str], values: np.ndarray) -> dict[str, np.ndarray]:

@@ -15,7 +15,10 @@ def test_lists_the_model_and_photos_and_nothing_else(tmp_path):
     expected |= {tmp_path / f"sparse/0/{part}.bin" for part in ("cameras", "images", "points3D")}
     samples.write_colmap_scene(tmp_path / "results")
     (tmp_path / "results" / MARKER).touch()
-    samples.write_photos(tmp_path, ["truth/depth.png", ".thumbnails/1.png", "images/._1.png"])
+    samples.write_photos(
+        tmp_path,
+        ["truth/depth.png", ".thumbnails/1.png", "images/._1.png", "renders/screenshot.png"],
+    )
     (tmp_path / "notes.txt").touch()
     assert sorted(input_files(tmp_path)) == sorted(expected)
 

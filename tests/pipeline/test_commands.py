@@ -74,14 +74,14 @@ def test_a_second_run_recomputes_nothing_and_loads_nothing_heavy(done):
 
 def test_only_what_a_change_touches_is_made_again(done):
     out = done / "output"
-    planargs("run", done, *QUICK, "--train.loss.coplanarity", 0)
+    assert planargs("run", done, *QUICK, "--train.loss.coplanarity", 0) == 0
     assert computed(out) == ["train", "splats", "mesh"]
     assert read(out)["settings"]["train"]["loss"]["coplanarity"] == 0
     (out / "splats.ply").unlink()
-    planargs("run", done, *QUICK, "--train.loss.coplanarity", 0)
+    assert planargs("run", done, *QUICK, "--train.loss.coplanarity", 0) == 0
     assert computed(out) == ["splats"]
     (done / "images/011.jpg").unlink()
-    planargs("preprocess", done)
+    assert planargs("preprocess", done) == 0
     assert computed(out) == ["scene", "depth", "planes"]
     assert read(out)["outdated"] == ["splats.ply", "mesh.ply"]
     assert read(out)["stages"]["scene"]["skipped"] == ["images/011.jpg: the file is missing"]
@@ -98,6 +98,36 @@ def test_mesh_uses_the_training_that_is_there_but_not_the_last_voxel(done):
     )
 
 
+def test_eval_keeps_the_mesh_whatever_the_preview_was_made_with(done):
+    out = done / "output"
+    mesh = (out / "mesh.ply").read_bytes()
+    assert planargs("mesh", done, "--from", "prior", "--mesh.voxel", 0.1) == 0
+    assert planargs("eval", done) == 0
+    assert (out / "mesh.ply").read_bytes() == mesh
+    assert read(out)["outdated"] == []
+    assert planargs("train", done, "--train.steps", 1, "--train.max-gaussians", 5000) == 0
+    assert read(out)["outdated"] == ["mesh.ply", "metrics.json"]
+
+
+def test_held_out_views_are_remembered_without_the_cache(done):
+    shutil.rmtree(done / "output/cache")
+    assert api.preprocess(done).report["stages"]["scene"]["held_out"] == ["000.jpg", "006.jpg"]
+
+
+def test_a_deleted_part_of_the_model_comes_back(done):
+    (done / "output/sparse/cameras.bin").unlink()
+    assert planargs("preprocess", done) == 0
+    assert pycolmap.Reconstruction(done / "output/sparse").num_images() == 10
+
+
+def test_a_stored_setting_that_no_longer_exists_is_ignored(done):
+    record = read(done / "output", "cache/depth.json")
+    record["settings"]["stereo"]["retired"] = 1
+    (done / "output/cache/depth.json").write_text(json.dumps(record))
+    assert planargs("mesh", done) == 0
+    assert computed(done / "output") == ["mesh"]
+
+
 def test_train_needs_only_the_output_folder_and_no_geometry_library(done, tmp_path):
     moved = shutil.move(done / "output", tmp_path / "moved")
     shutil.rmtree(done)
@@ -105,14 +135,16 @@ def test_train_needs_only_the_output_folder_and_no_geometry_library(done, tmp_pa
         "import sys; sys.modules.update(dict.fromkeys(['open3d', 'cv2', 'pycolmap']));"
         "from planargs.cli.main import main; sys.exit(main())"
     )
-    subprocess.run([sys.executable, "-c", script, "train", moved, "--train.steps", "3"], check=True)
+    shutil.rmtree(moved / "sparse")
+    flags = ["--preset", "best", "--train.steps", "3", "--train.max-gaussians", "5000"]
+    subprocess.run([sys.executable, "-c", script, "train", moved, *flags], check=True)
     assert computed(moved) == ["train", "splats"]
 
 
 def test_held_out_photos_feed_nothing(done):
     before = (done / "output/mesh.ply").read_bytes()
     shutil.copy(done / "images/003.jpg", done / "images/006.jpg")
-    planargs("run", done, *QUICK)
+    assert planargs("run", done, *QUICK) == 0
     assert "mesh" in computed(done / "output")
     assert (done / "output/mesh.ply").read_bytes() == before
 
@@ -162,6 +194,10 @@ def test_bad_input_gets_one_message_and_loses_nothing(done, tmp_path, capsys):
     mesh = (done / "output/mesh.ply").read_bytes()
     assert fails(capsys, "does not exist", "run", tmp_path / "missing")
     assert not (tmp_path / "missing").exists()
+    (empty := tmp_path / "empty").mkdir()
+    assert fails(capsys, "holds no results", "eval", empty)
+    assert not any(empty.iterdir())
+    assert fails(capsys, "holds no capture", "run", empty, "--out", done / "output")
     assert fails(capsys, "mesh is empty", "mesh", done, "--mesh.least-area", 1000)
     assert fails(capsys, "mesh.voxel must be", "mesh", done, "--mesh.voxel", 0)
     assert fails(capsys, "none.toml", "run", done, "--config", "none.toml")

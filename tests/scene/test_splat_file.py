@@ -33,7 +33,8 @@ def read_with_open3d(path):
 @pytest.mark.parametrize("degree", range(4))
 def test_a_second_reader_finds_the_gaussians_in_the_inputs_frame(tmp_path, degree):
     gaussians = random_gaussians(degree)
-    offset = write_splats(tmp_path / "splats.ply", gaussians, NEAR_FRAME)
+    write_splats(tmp_path / "splats.ply", gaussians, NEAR_FRAME)
+    offset = NEAR_FRAME.float32_offset
     read = read_with_open3d(tmp_path / "splats.ply")
 
     assert not offset.any()
@@ -50,7 +51,8 @@ def test_a_second_reader_finds_the_gaussians_in_the_inputs_frame(tmp_path, degre
 
 def test_a_distant_frame_is_recentred_and_says_so(tmp_path):
     gaussians, frame = random_gaussians(), Frame(np.array([5e6 + 0.123456, -4e6, 12.5]), 0.5)
-    offset = write_splats(tmp_path / "splats.ply", gaussians, frame)
+    write_splats(tmp_path / "splats.ply", gaussians, frame)
+    offset = frame.float32_offset
     word, *numbers = PlyData.read(tmp_path / "splats.ply", mmap=False).comments[0].split()
     positions = read_with_open3d(tmp_path / "splats.ply")["positions"]
 
