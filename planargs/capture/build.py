@@ -43,7 +43,8 @@ def build_scene(
         raise PlanargsError(
             f"{capture.folder}: the photos share almost no points at the poses in "
             f"{capture.source}. Either the poses are wrong (check their axes and direction), or "
-            "there is no parallax or overlap: walk between photos, and let them overlap."
+            "there is no parallax, overlap or texture: walk between photos, and keep edges and "
+            "furniture in view."
         )
     if depth * _MIN_SPREAD > 1:
         raise _no_parallax(capture)

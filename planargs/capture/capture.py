@@ -57,6 +57,8 @@ def _read_poses(folder: Path) -> Capture:
         return capture
     if models:
         return read_colmap(folder, models)
+    if folder.name in PHOTO_FOLDERS:
+        raise PlanargsError(f"{folder} has no poses. Give the folder above it, if they are there.")
     if any(photos_under(folder)):
         raise PlanargsError(
             f"{folder} has photos but no poses. Compute them with COLMAP, and put its model in "

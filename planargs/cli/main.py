@@ -31,9 +31,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except MemoryError:
         return _fail("Out of memory. Lower --photos.max-pixels or --train.max-gaussians.")
+    except ImportError as error:
+        # Compiled modules report Ctrl-C during their import as this.
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            return _stopped()
+        return _fail(f"A library that this command needs did not load: {error}. Install it.")
     except KeyboardInterrupt:
-        print("Stopped. The same command goes on from here.", file=sys.stderr)
-        return _INTERRUPTED
+        return _stopped()
     return 0
 
 
@@ -43,6 +47,8 @@ def _execute(command: commands.Command, arguments: Sequence[str]) -> None:
 
     if isinstance(command, commands.Eval) and command.mesh is not None:
         truth = command.truth or command.scene / "truth"
+        if command.truth is None and not truth.is_dir():
+            raise PlanargsError("--mesh needs something to compare with. Give it with --truth.")
         show_mesh_scores(
             {command.mesh.name: api.compare_meshes(command.mesh, truth, command.threshold)}
         )
@@ -85,6 +91,11 @@ def _typed_settings(command: commands.Reconstruction, arguments: Sequence[str]) 
         word[2:].partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")
     )
     return {name: attrgetter(name)(command.settings) for name in flags if "." in name}
+
+
+def _stopped() -> int:
+    print("Stopped. The same command goes on from here.", file=sys.stderr)
+    return _INTERRUPTED
 
 
 def _fail(message: str) -> int:

@@ -13,7 +13,7 @@ from planargs.core.parallel import parallel_map
 from planargs.core.progress import note
 from planargs.pipeline.runner import Pipeline
 from planargs.pipeline.settings import Device, Preset, Settings, resolve_settings, stored_settings
-from planargs.pipeline.stages import STAGES, Job
+from planargs.pipeline.stages import SCENE_FILE, STAGES, Job
 from planargs.pipeline.workspace import Workspace, digest, file_digest, is_output, open_workspace
 
 _REMEMBERED_FORMAT = 1
@@ -60,6 +60,8 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
             settings = _keep_sections(settings, stored, fixed)
         holdout = _remembered_holdout(request)
         job = Job(request.scene, workspace.folder, settings, holdout, request.device)
+        if request.device == "cuda":
+            _ = job.device  # A missing GPU must stop the command before the work, and not after.
         yield Pipeline(workspace, job, inputs)
 
 
@@ -81,7 +83,7 @@ def _hash_inputs(request: Request) -> str | None:
 
 def _require_stored_scene(request: Request, workspace: Workspace) -> None:
     record = workspace.record("scene")
-    if record is None or not (workspace.folder / record.files[0]).is_file():
+    if record is None or not (workspace.folder / SCENE_FILE).is_file():
         raise PlanargsError(f"{workspace.folder} holds no scene. Give the folder of the photos.")
     if request.holdout not in (None, record.settings["holdout"]):
         raise PlanargsError("Holding out other views needs the photos. Give their folder.")

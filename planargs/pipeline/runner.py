@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from planargs.core.memory import PeakMemory
-from planargs.core.progress import Note, listening
+from planargs.core.progress import Note, listening, note
 from planargs.pipeline.stages import STAGES, Job
 from planargs.pipeline.workspace import Record, Workspace, digest
 
@@ -21,6 +21,12 @@ class Pipeline:
             self.make(after)
         if not self.is_done(name):
             self._compute(name)
+        elif not self._is_given(name) and (record := self.workspace.record(name)):
+            # The user may have edited it on purpose, so it is not written over.
+            for path, _ in sorted(
+                record.files.items() - self.workspace.files_at(record.files).items()
+            ):
+                note(f"{path} has changed since it was made. Delete it to have it made again.")
 
     def is_done(self, name: str) -> bool:
         if self._is_given(name):

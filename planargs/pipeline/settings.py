@@ -74,9 +74,13 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 
 def _merged(base: Any, changes: Any) -> Any:
-    if isinstance(base, Mapping) and isinstance(changes, Mapping):
-        return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}
-    return changes
+    if not isinstance(changes, Mapping):
+        return changes
+    merged = dict(base) if isinstance(base, Mapping) else {}
+    for key, value in changes.items():
+        name = key.replace("-", "_")  # as `--help` spells it
+        merged[name] = _merged(merged.get(name), value)
+    return merged
 
 
 def _validated(values: Mapping[str, Any], source: str) -> Settings:

@@ -23,7 +23,8 @@ class Record:
     source: str
     """The key of the stage before, or the hash of the user's files."""
     settings: dict[str, Any]
-    files: list[str]
+    files: dict[str, int]
+    """Their sizes, by path in the output folder."""
     seconds: float
     peak_memory_mb: int
     facts: dict[str, Any]
@@ -48,11 +49,11 @@ class Workspace:
     def is_whole(self, record: Record) -> bool:
         return all((self.folder / name).is_file() for name in record.files)
 
-    def files_at(self, names: Iterable[str]) -> list[str]:
-        """The named files, and all those in the named folders."""
+    def files_at(self, names: Iterable[str]) -> dict[str, int]:
+        """The sizes of the named files, and of all those in the named folders."""
         paths = [self.folder / name for name in names]
         files = [file for path in paths for file in (sorted(path.glob("[!.]*")) or [path])]
-        return [file.relative_to(self.folder).as_posix() for file in files]
+        return {file.relative_to(self.folder).as_posix(): file.stat().st_size for file in files}
 
     def last_settings(self, stages: Iterable[str]) -> dict[str, Any]:
         """By section. Where two stages share one, the first counts."""

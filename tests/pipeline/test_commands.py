@@ -9,6 +9,7 @@ import numpy as np
 import pycolmap
 import pytest
 from filelock import FileLock
+from PIL import Image
 from plyfile import PlyData
 from scipy.spatial.transform import Rotation
 
@@ -120,6 +121,13 @@ def test_a_deleted_part_of_the_model_comes_back(done):
     assert pycolmap.Reconstruction(done / "output/sparse").num_images() == 10
 
 
+def test_an_edited_result_is_kept_and_named(done, capsys):
+    (done / "output/planes.json").write_text("[]")
+    assert planargs("preprocess", done) == 0
+    assert "planes.json has changed" in capsys.readouterr().err
+    assert read(done / "output", "planes.json") == []
+
+
 def test_a_stored_setting_that_no_longer_exists_is_ignored(done):
     record = read(done / "output", "cache/depth.json")
     record["settings"]["stereo"]["retired"] = 1
@@ -212,3 +220,8 @@ def test_bad_input_gets_one_message_and_loses_nothing(done, tmp_path, capsys):
     (done / "transforms.json").write_text('{"frames": [')
     assert fails(capsys, "not valid JSON", "run", done)
     assert (done / "output/mesh.ply").read_bytes() == mesh
+
+
+def test_a_thumbnail_among_the_photos_is_skipped(room):
+    Image.new("RGB", (4, 3)).save(room / "images/004.jpg")
+    assert api.preprocess(room).report["stages"]["scene"]["skipped"] == ["004.jpg: only 4×3 pixels"]

@@ -8,9 +8,10 @@ from planargs.pipeline.settings import Preset, Settings, resolve_settings
 
 def test_flags_override_the_file_which_overrides_the_preset(tmp_path):
     config = tmp_path / "mine.toml"
-    config.write_bytes(b"\xef\xbb\xbf[train]\r\nsteps = 7\r\nseed = 3\r\n")
+    config.write_bytes(b"\xef\xbb\xbf[train]\r\nsteps = 7\r\nseed = 3\r\nsh-degree = 2")
     settings = resolve_settings({}, "fast", config, {"train.steps": 9, "train.loss.ssim": 0})
     assert (settings.train.steps, settings.train.seed, settings.train.loss.ssim) == (9, 3, 0)
+    assert settings.train.sh_degree == 2
     assert settings.stereo == resolve_settings({}, "fast", None, {}).stereo != Settings().stereo
 
 
