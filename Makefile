@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-slow lint install
 
 demo: install
 	$(BIN)/planargs demo
@@ -9,7 +9,11 @@ demo: install
 test: install
 	$(BIN)/python -m pytest
 
+test-slow: install
+	$(BIN)/python -m pytest -m slow
+
 lint: install
+	mkdir -p .venv/layout/planargs && ln -sfn ../../../priors .venv/layout/planargs/priors
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

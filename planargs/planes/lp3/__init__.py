@@ -1,0 +1,1 @@
+"""LP3: planar regions from language prompts (PlanarGS, section 3)."""

@@ -1,0 +1,1 @@
+"""Pretrained networks: arrays in, arrays out. Imports nothing from the rest of planargs."""
