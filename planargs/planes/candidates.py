@@ -12,8 +12,7 @@ from planargs.geometry.plane import Plane
 from planargs.planes.ransac import THICKNESS, surface_planes
 from planargs.planes.rims import find_rims, rim_patches, rim_planes
 from planargs.planes.support import Candidate
-from planargs.planes.surfels import Surfels, room_axes, surfels_of
-from planargs.scene.mesh import Mesh
+from planargs.planes.surfels import Surfels
 from planargs.scene.prior import MeasuredDepth
 
 # Texture below which a pixel is blank, in grey levels and in the scene's noise. The first pair
@@ -24,16 +23,13 @@ _MOST_AREA_BEHIND_SHELL = 0.02
 
 
 def propose_planes(
-    anchor: Mesh,
+    surfels: Surfels,
+    axes: np.ndarray,
     cameras: Sequence[Camera],
     greys: Sequence[np.ndarray],
     measured: Sequence[MeasuredDepth],
 ) -> list[Candidate]:
     """Planes of the anchor mesh's flat parts, and of the rims of the photos' blank regions."""
-    surfels = surfels_of(anchor)
-    if len(surfels.areas) == 0:
-        return []
-    axes = room_axes(surfels)
     textures = [texture(grey) for grey in greys]
     noise = noise_level(textures)
     limits = [max(level, factor * noise) for level, factor in _BLANK_LIMITS]
@@ -57,10 +53,10 @@ def propose_planes(
                 _coincide(c.plane, plane, np.vstack(patches)) for c in candidates
             ):
                 candidates.append(Candidate(plane, patches, np.zeros((0, 3))))
-    return _mark_shell(candidates, surfels, axes)
+    return candidates
 
 
-def _mark_shell(candidates: list[Candidate], surfels: Surfels, axes: np.ndarray) -> list[Candidate]:
+def mark_shell(candidates: list[Candidate], surfels: Surfels, axes: np.ndarray) -> list[Candidate]:
     """The outermost plane in each direction bounds the scene, if next to nothing is behind it."""
     shell = []
     for normal in (*axes, *-axes):

@@ -8,6 +8,7 @@ from jaxtyping import Float, Int16
 
 from planargs.planes.costs import IMPOSSIBLE, border_costs, other_view_costs, own_view_costs
 from planargs.planes.evidence import Evidence, disagreement, label_depth, label_extrapolation
+from planargs.planes.hints import Hint
 from planargs.planes.superpixels import Superpixels, borders, superpixels
 from planargs.planes.support import SupportMaps
 from planargs.planes.trws import CHOICES, cheapest_labelling
@@ -38,10 +39,15 @@ def label_view(
     others: Sequence[tuple[Evidence, Float[np.ndarray, "3 4"]]],
     planes: Float[np.ndarray, "plane 4"],
     maps: SupportMaps,
+    hint: Hint | None,
 ) -> Labelled:
     """`others` holds neighbouring views, each with the `pixel_transfer` into it."""
     segments = superpixels(colour)
-    labels, costs = _shortlist(own_view_costs(view, segments, planes, maps))
+    costs = own_view_costs(view, segments, planes, maps)
+    if hint is not None:
+        np.subtract.at(costs, (segments.of_pixel, hint.label), hint.gain * (hint.label > 0))
+        costs[costs > IMPOSSIBLE / 2] = IMPOSSIBLE
+    labels, costs = _shortlist(costs)
     if others:
         seen = [other_view_costs(view, *other, segments, planes, labels) for other in others]
         unlike, hiding = np.stack(seen, axis=1)
