@@ -16,6 +16,7 @@ from planargs.planes.evidence import Evidence
 from planargs.planes.hints import Hint
 from planargs.planes.labelling import Labelled, label_view
 from planargs.planes.lp3.join import join_regions, name_by_regions
+from planargs.planes.names import name_planes
 from planargs.planes.support import Candidate, support_maps
 from planargs.planes.surfels import room_axes, surfels_of
 from planargs.planes.view_prior import view_priors
@@ -42,6 +43,7 @@ def complete_with_planes(
     views = [replace(view, camera=view.camera.in_turned_world(turn)) for view in scene.views]
     prior = _complete(views, measured, regions, geometric)
     prior = replace(prior, planes=[replace(p, normal=p.normal @ turn) for p in prior.planes])
+    prior = name_planes(prior, [view.camera for view in scene.views])
     return name_by_regions(prior, regions) if regions else prior
 
 

@@ -29,7 +29,7 @@ def surface_planes(surfels: Surfels, axes: Float[np.ndarray, "axis 3"]) -> list[
         plane = _best_trial(surfels, axes, random)
         inliers = used = _inliers(surfels, plane)
         for _ in range(3):
-            members = _large_patches(surfels[inliers])
+            members = large_patches(surfels[inliers])
             if len(members.areas) == 0:
                 failures += 1
                 break
@@ -78,14 +78,14 @@ def _inliers(surfels: Surfels, plane: Plane) -> Bool[np.ndarray, " surfel"]:
     return near & (surfels.normals @ plane.normal > _NORMAL_COSINE)
 
 
-def _large_patches(surfels: Surfels) -> Surfels:
+def large_patches(surfels: Surfels, least_area: float = _LEAST_AREA) -> Surfels:
     """Without the scraps of other things that an infinite plane happens to cut."""
     if len(surfels.areas) == 0:
         return surfels
     pairs = KDTree(surfels.points).query_pairs(2.2 * SPACING, output_type="ndarray")
     graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(surfels.areas),) * 2)
     patch = connected_components(graph, directed=False)[1]
-    return surfels[np.bincount(patch, surfels.areas)[patch] >= _LEAST_AREA]
+    return surfels[np.bincount(patch, surfels.areas)[patch] >= least_area]
 
 
 def _refit(members: Surfels, plane: Plane, axes: np.ndarray) -> Plane:

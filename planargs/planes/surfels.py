@@ -1,14 +1,18 @@
 """A mesh thinned to small oriented discs, and the room's axes as they show them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
+from planargs.geometry.camera import Camera
 from planargs.scene.mesh import Mesh
+from planargs.scene.prior import Prior
 
 SPACING = 0.06
 _AXIS_TRIALS = 400
+_SAMPLES_PER_VIEW = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +29,33 @@ def surfels_of(mesh: Mesh) -> Surfels:
     """One surfel per grid cell. Crumpled surface cancels out, and so gets little area."""
     vectors = mesh.area_vectors()
     centres = mesh.vertices[mesh.faces].mean(axis=1)
-    cells = np.floor(centres / SPACING).astype(np.int64) @ (1 << 42, 1 << 21, 1)
-    cell = np.unique(cells, return_inverse=True)[1]
+    cell = np.unique(_cells(centres), return_inverse=True)[1]
     sums = np.column_stack([np.bincount(cell, column) for column in (*centres.T, *vectors.T)])
     areas = np.linalg.norm(sums[:, 3:], axis=1)
     normals = sums[:, 3:] / np.maximum(areas, 1e-12)[:, None]
     return Surfels(sums[:, :3] / np.bincount(cell)[:, None], normals, areas)[
         areas > 0.1 * SPACING**2
     ]
+
+
+def surfels_of_prior(
+    prior: Prior, cameras: Sequence[Camera]
+) -> tuple[Surfels, Int[np.ndarray, " surfel"]]:
+    """One surfel for each grid cell that the views see, and its plane label."""
+    samples = []
+    for camera, view in zip(cameras, prior.views, strict=True):
+        camera = camera.sized_like(view.depth)
+        step = max(1, round((view.depth.size / _SAMPLES_PER_VIEW) ** 0.5))
+        y, x = step * np.array(np.nonzero(view.depth[::step, ::step]))
+        offsets = (camera.rays()[y, x] * view.depth[y, x, None]) @ camera.rotation
+        samples.append(
+            (camera.centre + offsets, view.normal[y, x] @ camera.rotation, view.label[y, x])
+        )
+    points, normals, labels = (np.concatenate(column) for column in zip(*samples, strict=True))
+    first = np.unique(_cells(points), return_index=True)[1]
+    # A slanted surface passes through more cells, and has less of its area in each.
+    areas = SPACING**2 / np.abs(normals[first]).sum(axis=1)
+    return Surfels(points[first], normals[first], areas), labels[first]
 
 
 def room_axes(surfels: Surfels) -> Float[np.ndarray, "axis 3"]:
@@ -52,6 +75,10 @@ def room_axes(surfels: Surfels) -> Float[np.ndarray, "axis 3"]:
     for _ in range(10):
         axes = _turn_towards(axes, surfels.normals, 10, surfels.areas)
     return axes
+
+
+def _cells(points: Float[np.ndarray, "point 3"]) -> Int[np.ndarray, " point"]:
+    return np.floor(points / SPACING).astype(np.int64) @ (1 << 42, 1 << 21, 1)
 
 
 def _turn_towards(

@@ -44,6 +44,8 @@ class Prior:
     planes: list[Plane]
     views: list[ViewPrior]
     """One for each of `Scene.views`."""
+    up: Float[np.ndarray, " 3"] | None = None
+    """A unit vector against gravity, where the planes tell it."""
 
 
 Maps = TypeVar("Maps", MeasuredDepth, ViewPrior)
@@ -60,13 +62,16 @@ def load_measured(path: Path) -> list[MeasuredDepth]:
 
 def save_prior(path: Path, prior: Prior) -> None:
     planes = [[p.normal.tolist(), p.offset, p.area, p.label] for p in prior.planes]
-    write_arrays(path, FORMAT, {"views": len(prior.views), "planes": planes}, _flatten(prior.views))
+    up = None if prior.up is None else prior.up.tolist()
+    header = {"views": len(prior.views), "planes": planes, "up": up}
+    write_arrays(path, FORMAT, header, _flatten(prior.views))
 
 
 def load_prior(path: Path) -> Prior:
     header, arrays = read_arrays(path, FORMAT)
     planes = [Plane(np.array(normal), *rest) for normal, *rest in header["planes"]]
-    return Prior(planes, _gather(ViewPrior, arrays, header["views"]))
+    up = np.array(header["up"]) if header.get("up") else None
+    return Prior(planes, _gather(ViewPrior, arrays, header["views"]), up)
 
 
 def _flatten(views: Sequence[Maps]) -> dict[str, np.ndarray]:
