@@ -4,6 +4,7 @@ import time
 from functools import cache
 
 import torch
+from planargs.priors.linear import linear
 
 _MEASURE_SECONDS = 0.1
 _SHARE_OF_MATRIX_SPEED = 0.7
@@ -23,6 +24,7 @@ def in_words(seconds: float) -> str:
 
 
 @cache
+@torch.no_grad()
 def _matrix_flops_per_second(device: str) -> float:
     size = 768 if device == "cpu" else 2048
     matrix = torch.ones(size, size, device=device)
@@ -30,6 +32,6 @@ def _matrix_flops_per_second(device: str) -> float:
     # The first product starts the threads or the GPU, and is not counted.
     while len(times) < 3 or sum(times[1:]) < _MEASURE_SECONDS:
         start = time.perf_counter()
-        torch.nn.functional.linear(matrix, matrix)[0, 0].item()
+        linear(matrix, matrix)[0, 0].item()
         times.append(time.perf_counter() - start)
     return 2 * size**3 * (len(times) - 1) / sum(times[1:])

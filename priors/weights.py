@@ -50,6 +50,7 @@ def load_pretrained(
 ) -> tuple[Any, Any]:
     """A transformers model, ready to run in float32, and its processor. Errors call it `name`."""
     import torch
+    from planargs.priors.linear import speed_up
 
     local = {"local_files_only": True, "trust_remote_code": False}
     with as_model_error(f"{name or folder} cannot be loaded"), quiet():
@@ -68,7 +69,7 @@ def load_pretrained(
                 f"it is damaged or no {type(model).__name__}: {len(unfilled)} tensors are "
                 f"missing or misshapen, such as {unfilled[0]}"
             )
-        return model.eval().to(device), processor_class.from_pretrained(folder, **local)
+        return speed_up(model).eval().to(device), processor_class.from_pretrained(folder, **local)
 
 
 @contextmanager
