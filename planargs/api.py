@@ -4,7 +4,7 @@ They print nothing: pass a listener to `listening` for progress. A problem that 
 raises `PlanargsError`, and one of the file system raises `OSError`.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,8 @@ from planargs.pipeline.report import write_report
 from planargs.pipeline.request import Request, open_pipeline
 from planargs.pipeline.runner import Pipeline
 from planargs.pipeline.settings import Device, Preset
-from planargs.pipeline.stages import STAGES
+from planargs.pipeline.stages import PREPROCESSING, STAGES
+from planargs.pipeline.wishes import Wishes, parse_depth, parse_model, parse_prompts
 
 __all__ = [
     "Note",
@@ -44,6 +45,15 @@ class Options(TypedDict, total=False):
     overrides: Mapping[str, Any]
     """Single settings by their dotted names, such as {"train.steps": 500}."""
     holdout: int | None
+    prompts: str | Sequence[str] | None
+    depth: str | Path | None
+    """One of stereo, dust3r and mono, or a folder of depth maps."""
+    stereo: bool | None
+    """False uses `depth` alone."""
+    depth_model: str | Path | None
+    detector: str | Path | None
+    segmenter: str | Path | None
+    vis: bool
     device: Device
 
 
@@ -65,7 +75,7 @@ def run(scene: str | Path = ".", **options: Unpack[Options]) -> Result:
 
 def preprocess(scene: str | Path = ".", **options: Unpack[Options]) -> Result:
     """Cameras, the depth prior and planes.json."""
-    return _make(scene, options, "planes", ["scene", "depth", "planes"], ["planes.json", "sparse"])
+    return _make(scene, options, "planes", PREPROCESSING, ["planes.json", "sparse"])
 
 
 def train(scene: str | Path = ".", **options: Unpack[Options]) -> Result:
@@ -130,6 +140,9 @@ def _make(
     scene: str | Path, options: Options, last: str, own_stages: Collection[str], files: list[str]
 ) -> Result:
     with _open(scene, options, own_stages) as pipeline:
+        if options.get("vis"):
+            pipeline.make("pictures")
+            files = [*files, "vis"]
         pipeline.make(last)
         return _result(pipeline, files)
 
@@ -145,7 +158,15 @@ def _open(
         options.get("preset"),
         _path(options.get("config")),
         options.get("overrides", {}),
-        options.get("holdout"),
+        Wishes(
+            options.get("holdout"),
+            parse_prompts(options.get("prompts")),
+            parse_depth(options.get("depth"), Path(scene)),
+            options.get("stereo"),
+            parse_model(options.get("depth_model")),
+            parse_model(options.get("detector")),
+            parse_model(options.get("segmenter")),
+        ),
         options.get("device", "auto"),
     )
     return open_pipeline(request, own_stages)

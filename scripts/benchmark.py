@@ -14,8 +14,8 @@ from planargs import api
 from planargs.depth.images import shrink
 from planargs.fusion.tsdf import DepthView, fuse
 from planargs.mesh.settings import MeshSettings
+from planargs.pipeline.job import MEASURED_FILE, SCENE_FILE
 from planargs.pipeline.settings import Preset
-from planargs.pipeline.stages import MEASURED_FILE, SCENE_FILE
 from planargs.pipeline.workspace import is_unused
 from planargs.scene.mesh import Mesh, write_mesh
 from planargs.scene.prior import load_measured

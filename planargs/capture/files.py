@@ -35,7 +35,7 @@ def input_files(folder: Path) -> list[Path]:
     roots = [folder / name for name in PHOTO_FOLDERS if (folder / name).is_dir()]
     photos = [
         path
-        for path in _files_under(folder)
+        for path in files_under(folder)
         if any(map(path.is_relative_to, roots)) or os.fsencode(path.name) in listed
     ]
     return [*models, *photos]
@@ -99,10 +99,10 @@ def colmap_models(folder: Path) -> list[list[Path]]:
 
 
 def photos_under(folder: Path) -> Iterator[Path]:
-    return (path for path in _files_under(folder) if path.suffix.lower() in PHOTO_SUFFIXES)
+    return (path for path in files_under(folder) if path.suffix.lower() in PHOTO_SUFFIXES)
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def files_under(folder: Path) -> Iterator[Path]:
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)

@@ -8,6 +8,8 @@ import tyro
 
 from planargs.pipeline.settings import Device, Preset, Settings
 
+_Model = Annotated[str | None, tyro.conf.arg(metavar="HUB_ID|FOLDER")]
+
 
 @dataclass(frozen=True)
 class Reconstruction:
@@ -21,6 +23,20 @@ class Reconstruction:
     """A TOML file of settings, applied over the preset. Flags override both."""
     holdout: int | None = None
     """Leave out every Nth photo, for `eval`; 0 uses all. The output folder remembers it."""
+    prompts: str | None = None
+    """What planes to look for, such as "wall,floor,door"; "" for none. Remembered."""
+    depth: Annotated[str | None, tyro.conf.arg(metavar="{stereo,dust3r,mono,FOLDER}")] = None
+    """A source of depth to merge with stereo: a network or your own maps. Remembered."""
+    no_stereo: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Use that source alone. Remembered until --depth is given again."""
+    depth_model: _Model = None
+    """The network for --depth dust3r or mono. Remembered."""
+    detector: _Model = None
+    """The Grounding DINO that finds the prompts' boxes. Remembered."""
+    segmenter: _Model = None
+    """The SAM that turns boxes into masks. Remembered."""
+    vis: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Write pictures of each view's boxes, masks, depth, normals and confidence to vis/."""
     device: Device = "auto"
     """Where to train and render. auto takes a GPU if gsplat works on it."""
     settings: Annotated[Settings, tyro.conf.arg(name="")] = Settings()

@@ -69,6 +69,13 @@ def _execute(command: commands.Command, arguments: Sequence[str]) -> None:
                 config=command.config,
                 overrides=_typed_settings(command, arguments),
                 holdout=command.holdout,
+                prompts=command.prompts,
+                depth=command.depth,
+                stereo=False if command.no_stereo else None,
+                depth_model=command.depth_model,
+                detector=command.detector,
+                segmenter=command.segmenter,
+                vis=command.vis,
                 device=command.device,
             )
             match command:

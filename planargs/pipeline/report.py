@@ -15,15 +15,14 @@ def write_report(pipeline: Pipeline) -> dict[str, Any]:
     """Covers the stages that follow from the stored scene, whichever command ran them."""
     records: dict[str, Record] = {}
     outdated = []
-    for name, stage in STAGES.items():
+    for name in filter(pipeline.is_needed, STAGES):
         if (record := pipeline.workspace.record(name)) is None:
             continue
-        if stage.after is None or (
-            stage.after in records and records[stage.after].key == record.source
-        ):
+        before = pipeline.before(name)
+        if before is None or (before in records and records[before].key == record.source):
             records[name] = record
         else:
-            outdated += [path for path in record.files if not path.startswith("cache/")]
+            outdated += sorted({path.partition("/")[0] for path in record.files} - {"cache"})
     scored = pipeline.workspace.scored_keys
     if scored.exists() and set(read_json(scored)) - {record.key for record in records.values()}:
         outdated.append("metrics.json")
@@ -41,6 +40,7 @@ def write_report(pipeline: Pipeline) -> dict[str, Any]:
             }
             for name, record in records.items()
         },
+        "skipped": pipeline.job.sources.skipped,
         "seconds": round(sum(record.seconds for record in records.values()), 2),
         "peak_memory_mb": max(record.peak_memory_mb for record in records.values()),
         "outdated": [name for name in outdated if (pipeline.workspace.folder / name).exists()],

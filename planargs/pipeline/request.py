@@ -8,15 +8,15 @@ from typing import Any, get_args
 
 from planargs.capture.files import input_files
 from planargs.core.errors import PlanargsError
-from planargs.core.files import read_json, write_json
-from planargs.core.parallel import parallel_map
 from planargs.core.progress import note
+from planargs.pipeline.job import SCENE_FILE, Job
+from planargs.pipeline.remembered import Remembered, recall, remember
 from planargs.pipeline.runner import Pipeline
 from planargs.pipeline.settings import Device, Preset, Settings, resolve_settings, stored_settings
-from planargs.pipeline.stages import SCENE_FILE, STAGES, Job
-from planargs.pipeline.workspace import Workspace, digest, file_digest, is_output, open_workspace
-
-_REMEMBERED_FORMAT = 1
+from planargs.pipeline.sources import choose_sources, with_depth_model, with_prompt_models
+from planargs.pipeline.stages import PREPROCESSING, STAGES
+from planargs.pipeline.wishes import Wishes
+from planargs.pipeline.workspace import Workspace, content_digest, is_output, open_workspace
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,10 @@ class Request:
     preset: Preset | None
     config: Path | None
     overrides: Mapping[str, Any]
-    holdout: int | None
+    wishes: Wishes
     device: Device
 
     def __post_init__(self) -> None:
-        holdout = self.holdout
-        if holdout is not None and (type(holdout) is not int or holdout < 0 or holdout == 1):
-            raise PlanargsError(f"holdout must be 2 or more, or 0 for none, not {holdout!r}.")
         if self.device not in get_args(Device):
             raise PlanargsError(f"device must be auto, cpu or cuda, not {self.device!r}.")
 
@@ -56,17 +53,42 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
     with open_workspace(request.folder) as workspace:
         if inputs is None:
             _require_stored_scene(request, workspace)
-            fixed = {"photos", "stereo"} - (own_sections - {"photos"})
-            settings = _keep_sections(settings, stored, fixed)
-        holdout = _remembered_holdout(request)
-        job = Job(request.scene, workspace.folder, settings, holdout, request.device)
+            settings = _keep_sections(settings, stored, workspace, own_sections)
+        before = recall(workspace.folder)
+        wishes, sources = request.wishes.after(before.wishes), before.used
+        for_paper = settings.planes.prior == "view"
+        # Only a command that makes the planes, or a new wish, looks again for what was missing.
+        looks_again = "planes" in own_stages and (inputs is not None or sources.skipped)
+        if looks_again or request.wishes != Wishes() or for_paper != sources.for_paper:
+            sources = choose_sources(wishes, request.scene, for_paper)
+        holdout = wishes.holdout or 0
+        job = Job(request.scene, workspace.folder, settings, holdout, sources, request.device)
         if request.device == "cuda":
             _ = job.device  # A missing GPU must stop the command before the work, and not after.
-        yield Pipeline(workspace, job, inputs)
+        pipeline = Pipeline(workspace, job, inputs, own_stages)
+        if own_stages:
+            _fetch_models(pipeline, wishes)
+            remember(workspace.folder, Remembered(wishes, job.sources))
+        try:
+            pipeline.note_edited_files()
+            yield pipeline
+        except (PlanargsError, OSError):
+            # A wish that cannot be met must not make the next command fail too.
+            if not pipeline.is_done("planes"):
+                remember(workspace.folder, before)
+            raise
+
+
+def _fetch_models(pipeline: Pipeline, wishes: Wishes) -> None:
+    """Before any work, and only for stages that will run."""
+    job = pipeline.job
+    if not pipeline.is_done("estimate"):
+        job.sources = with_depth_model(job.sources, wishes)
+    if not pipeline.is_done("regions"):
+        job.sources = with_prompt_models(job.sources)
 
 
 def _hash_inputs(request: Request) -> str | None:
-    """By content and relative name, so that a folder stays done when it is moved or copied."""
     if is_output(request.scene):
         if request.folder.resolve() != request.scene.resolve():
             raise PlanargsError(
@@ -77,32 +99,28 @@ def _hash_inputs(request: Request) -> str | None:
     if not paths and request.out is None and Workspace(request.folder).record("scene"):
         note(f"{request.scene} has no capture, so the one stored in {request.folder} is used.")
         return None
-    names = [path.as_posix().removeprefix(f"{request.scene.as_posix()}/") for path in paths]
-    return digest([names, parallel_map(file_digest, paths)])
+    return content_digest(request.scene, paths)
 
 
 def _require_stored_scene(request: Request, workspace: Workspace) -> None:
     record = workspace.record("scene")
     if record is None or not (workspace.folder / SCENE_FILE).is_file():
         raise PlanargsError(f"{workspace.folder} holds no scene. Give the folder of the photos.")
-    if request.holdout not in (None, record.settings["holdout"]):
+    if request.wishes.holdout not in (None, record.settings["holdout"]):
         raise PlanargsError("Holding out other views needs the photos. Give their folder.")
 
 
 def _keep_sections(
-    settings: Settings, stored: Mapping[str, Any], names: Collection[str]
+    settings: Settings,
+    stored: Mapping[str, Any],
+    workspace: Workspace,
+    own_sections: Collection[str | None],
 ) -> Settings:
     """Without photos, a preset cannot apply to the stages that were made from them."""
     before = resolve_settings(stored, None, None, {})
-    kept = {name: getattr(before, name) for name in sorted(names) if name in stored}
+    made = {STAGES[name].section or "" for name in PREPROCESSING if workspace.record(name)}
+    names = sorted(name for name in made if name == "photos" or name not in own_sections)
+    kept = {name: getattr(before, name) for name in names}
     if changed := [name for name, value in kept.items() if getattr(settings, name) != value]:
         note(f"Without the photos, the stored settings stay for: {', '.join(changed)}.")
     return replace(settings, **kept)
-
-
-def _remembered_holdout(request: Request) -> int:
-    """What was said about the scene holds until it is said differently, cache or no cache."""
-    path = request.folder / "remembered.json"
-    if request.holdout is not None:
-        write_json(path, {"format": _REMEMBERED_FORMAT, "holdout": request.holdout})
-    return read_json(path)["holdout"] if path.exists() else 0

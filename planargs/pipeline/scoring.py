@@ -10,8 +10,8 @@ from planargs.core.errors import PlanargsError
 from planargs.core.files import write_json
 from planargs.core.progress import track
 from planargs.evaluate.surface import score_against_truth, score_meshes
+from planargs.pipeline.job import Job
 from planargs.pipeline.runner import Pipeline
-from planargs.pipeline.stages import Job
 
 FORMAT = 1
 

@@ -12,6 +12,7 @@ from planargs.capture.settings import PhotoSettings
 from planargs.core.errors import PlanargsError
 from planargs.depth.settings import StereoSettings
 from planargs.mesh.settings import MeshSettings
+from planargs.planes.settings import PlaneSettings
 from planargs.train.settings import TrainSettings
 
 Preset = Literal["fast", "default", "best", "paper"]
@@ -19,9 +20,21 @@ Device = Literal["auto", "cpu", "cuda"]
 
 
 @dataclass(frozen=True)
+class ModelSettings:
+    key_views: int = 24
+    """On a CPU, DUSt3R and the prompts' networks see only this many views; 0 is all."""
+
+    def __post_init__(self) -> None:
+        if self.key_views < 0:
+            raise PlanargsError(f"models.key_views must be 0 or more, not {self.key_views}.")
+
+
+@dataclass(frozen=True)
 class Settings:
     photos: PhotoSettings = PhotoSettings()
     stereo: StereoSettings = StereoSettings()
+    models: ModelSettings = ModelSettings()
+    planes: PlaneSettings = PlaneSettings()
     train: TrainSettings = TrainSettings()
     mesh: MeshSettings = MeshSettings()
 
@@ -58,6 +71,11 @@ def resolve_settings(
 def stored_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The stored sections, less any setting that this version does not have."""
     return _known(stored, asdict(Settings()))
+
+
+def completed_section(name: str, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored section, with defaults for the settings that were added since."""
+    return _merged(asdict(getattr(Settings, name)), stored_settings(stored).get(name, {}))
 
 
 def _known(values: Any, template: Any) -> Any:

@@ -1,84 +1,20 @@
-"""What each stage computes and writes.
-
-A stage first computes, and returns how to write the result, so that a failure leaves the earlier
-result whole. Imports are local, since a cached stage must not pay for loading torch or Open3D.
-"""
+"""The list of stages, and those that come before and after the prior."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from planargs.core.files import read_json, write_json
 from planargs.core.progress import note, track
-from planargs.geometry.frame import Frame
-from planargs.geometry.plane import Plane
-from planargs.pipeline.settings import Device, Settings
-from planargs.scene.gaussians import Gaussians, load_gaussians, save_gaussians
+from planargs.pipeline import prior_stages
+from planargs.pipeline.job import CHECKPOINT_FILE, GAUSSIANS_FILE, SCENE_FILE, Job, Product, Stage
+from planargs.scene.gaussians import save_gaussians
 from planargs.scene.mesh import write_mesh
-from planargs.scene.prior import Prior, load_measured, load_prior, save_measured, save_prior
-from planargs.scene.scene import Scene, load_scene, save_scene
+from planargs.scene.scene import save_scene
 
-SCENE_FILE = "cache/scene.npz"
-MEASURED_FILE = "cache/measured.npz"
-PRIOR_FILE = "cache/prior.npz"
-GAUSSIANS_FILE = "cache/gaussians.npz"
-CHECKPOINT_FILE = "checkpoint.npz"
 _NAMES_SHOWN = 3
-
-
-@dataclass
-class Job:
-    """What one stage may read: the command's wishes, and the stored results of earlier stages.
-
-    Stages run in order, so a result is never loaded before it is up to date.
-    """
-
-    photos: Path
-    out: Path
-    settings: Settings
-    holdout: int
-    wished_device: Device
-    key: str = ""
-    """Of the stage that is running."""
-
-    @cached_property
-    def device(self) -> str:
-        from planargs.render.device import choose_device
-
-        return choose_device(self.wished_device)
-
-    @cached_property
-    def scene(self) -> Scene:
-        return load_scene(self.out / SCENE_FILE)
-
-    @cached_property
-    def prior(self) -> Prior:
-        return load_prior(self.out / PRIOR_FILE)
-
-    @cached_property
-    def gaussians(self) -> Gaussians:
-        return load_gaussians(self.out / GAUSSIANS_FILE)
-
-
-@dataclass(frozen=True)
-class Product:
-    writers: dict[str, Callable[[Path], object]]
-    """By path in the output folder."""
-    facts: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Stage:
-    after: str | None
-    section: str | None
-    """The part of the settings that it reads."""
-    compute: Callable[[Job], Product]
-    revision: int = 1
-    """Raised when the code gives another result or format, so that stored ones are made again."""
 
 
 def _read_photos(job: Job) -> Product:
@@ -110,39 +46,6 @@ def _read_photos(job: Job) -> Product:
         "sparse": partial(write_colmap, capture=capture, scene=scene),
     }
     return Product(writers, facts)
-
-
-def _measure_depth(job: Job) -> Product:
-    from planargs.depth.stereo import stereo_depth
-
-    measured = stereo_depth(job.scene, job.settings.stereo)
-    return Product({MEASURED_FILE: partial(save_measured, views=measured)}, {"depth": "stereo"})
-
-
-def _find_planes(job: Job) -> Product:
-    from planargs.planes.completion import complete_with_planes
-
-    prior = complete_with_planes(job.scene, load_measured(job.out / MEASURED_FILE))
-    if not prior.planes:
-        note("No plane was found, so training goes on without its plane terms.")
-    entries = [_plane_entry(plane, job.scene.frame) for plane in prior.planes]
-    return Product(
-        {
-            PRIOR_FILE: partial(save_prior, prior=prior),
-            "planes.json": partial(write_json, value=entries),
-        },
-        {"planes": len(entries), "planes_from": "geometry"},
-    )
-
-
-def _plane_entry(plane: Plane, frame: Frame) -> dict[str, Any]:
-    offset = plane.normal @ frame.to_input(plane.normal * plane.offset)
-    return {
-        "label": plane.label,
-        "normal": plane.normal.tolist(),
-        "offset": float(offset),
-        "area": plane.area * frame.unit**2,
-    }
 
 
 def _train(job: Job) -> Product:
@@ -187,11 +90,15 @@ def _mesh(job: Job, depths: Iterable[np.ndarray], name: str) -> Product:
 
 
 STAGES = {
-    "scene": Stage(None, "photos", _read_photos),
-    "depth": Stage("scene", "stereo", _measure_depth),
-    "planes": Stage("depth", None, _find_planes),
+    "scene": Stage(None, "photos", _read_photos, lambda job: {"holdout": job.holdout}),
+    "estimate": Stage("scene", "models", prior_stages.estimate_depth, prior_stages.estimate_inputs),
+    "depth": Stage("estimate", "stereo", prior_stages.measure_depth, prior_stages.depth_inputs),
+    "regions": Stage("depth", "models", prior_stages.find_regions, prior_stages.region_inputs),
+    "planes": Stage("regions", "planes", prior_stages.find_planes, revision=2),
+    "pictures": Stage("planes", None, prior_stages.draw_pictures),
     "train": Stage("planes", "train", _train),
     "splats": Stage("train", None, _export_splats),
     "mesh": Stage("splats", "mesh", _mesh_splats),
     "mesh-prior": Stage("planes", "mesh", _mesh_prior),
 }
+PREPROCESSING = ("scene", "estimate", "depth", "regions", "planes")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import ChainMap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from planargs.capture.files import MARKER
 from planargs.core.errors import PlanargsError
 from planargs.core.files import read_json, write_json
+from planargs.core.parallel import parallel_map
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Record:
     facts: dict[str, Any]
     """What the report says of the stage."""
     notes: list[str]
+    revision: int = 1
 
 
 class Workspace:
@@ -54,6 +56,13 @@ class Workspace:
         paths = [self.folder / name for name in names]
         files = [file for path in paths for file in (sorted(path.glob("[!.]*")) or [path])]
         return {file.relative_to(self.folder).as_posix(): file.stat().st_size for file in files}
+
+    def remove_unedited(self, record: Record, but: Collection[str]) -> None:
+        for name in record.files.keys() - set(but):
+            path = (self.folder / name).resolve()
+            is_ours = path.is_relative_to(self.folder.resolve()) and path.is_file()
+            if is_ours and path.stat().st_size == record.files[name]:
+                path.unlink()
 
     def last_settings(self, stages: Iterable[str]) -> dict[str, Any]:
         """By section. Where two stages share one, the first counts."""
@@ -107,6 +116,12 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def file_digest(path: Path) -> str:
+def content_digest(folder: Path, paths: Sequence[Path]) -> str:
+    """By content and relative name, so that a folder stays done when it is moved or copied."""
+    names = [path.as_posix().removeprefix(f"{folder.as_posix()}/") for path in paths]
+    return digest([names, parallel_map(_file_digest, paths)])
+
+
+def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
