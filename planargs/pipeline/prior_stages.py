@@ -99,6 +99,7 @@ def find_regions(job: Job) -> Product:
             sources.segmenter,
             job.settings.models.key_views,
             job.network_device,
+            geometric=job.settings.planes.proposals == "all",
         )
         facts: dict[str, Any] = {"source": "prompts", "device": job.network_device}
     else:

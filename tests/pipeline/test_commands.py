@@ -10,27 +10,13 @@ import pycolmap
 import pytest
 from filelock import FileLock
 from PIL import Image
+from pipeline.commands import QUICK, computed, fails, planargs, read
 from plyfile import PlyData
 from scipy.spatial.transform import Rotation
 
 from planargs import api
-from planargs.cli.main import main
 from planargs.evaluate.mesh_file import read_mesh
 from planargs.scene.mesh import Mesh, write_mesh
-
-QUICK = ["--train.steps", "40", "--train.max-gaussians=5000", "--mesh.voxel", "0.04"]
-
-
-def planargs(*arguments):
-    return main([str(argument) for argument in arguments])
-
-
-def read(out, name="report.json"):
-    return json.loads((out / name).read_text())
-
-
-def computed(out):
-    return [name for name, stage in read(out)["stages"].items() if not stage["cached"]]
 
 
 @pytest.fixture(scope="module")
@@ -136,6 +122,29 @@ def test_a_stored_setting_that_no_longer_exists_is_ignored(done):
     assert computed(done / "output") == ["mesh"]
 
 
+def test_results_of_version_0_1_are_used_until_their_own_command_runs(done):
+    """Its records had no revision, and lacked the settings that were added since."""
+    out = done / "output"
+    first_settings = {
+        "train": ["steps", "max_gaussians", "sh_degree", "coarse_share", "coplanarity_from"],
+        "mesh": ["voxel", "least_area"],
+    }
+    for stage in read(out)["stages"]:
+        record = read(out, f"cache/{stage}.json")
+        del record["revision"]
+        record["settings"].pop("planes", None)
+        if stage in first_settings:
+            values = record["settings"][stage]
+            record["settings"][stage] = {name: values[name] for name in first_settings[stage]}
+        (out / f"cache/{stage}.json").write_text(json.dumps(record))
+    (out / "remembered.json").write_text('{"format": 1, "holdout": 6}')
+    assert api.evaluate(done).metrics["views"]["count"] == 2
+    assert planargs("mesh", done) == 0
+    assert computed(out) == ["mesh"]
+    assert planargs("preprocess", done) == 0
+    assert computed(out) == ["planes"]
+
+
 def test_train_needs_only_the_output_folder_and_no_geometry_library(done, tmp_path):
     moved = shutil.move(done / "output", tmp_path / "moved")
     shutil.rmtree(done)
@@ -191,11 +200,6 @@ def test_demo_generates_runs_and_scores(tmp_path, capsys):
     assert f1 > 60
     assert f"{f1:.2f}" in printed
     assert str(tmp_path / "demo/output/mesh.ply") in printed
-
-
-def fails(capsys, message, *arguments):
-    code, lines = planargs(*arguments), capsys.readouterr().err.splitlines()
-    return code == 1 and lines[-1].startswith("error: ") and message in lines[-1]
 
 
 def test_bad_input_gets_one_message_and_loses_nothing(done, tmp_path, capsys):
