@@ -10,7 +10,7 @@ from PIL import Image, ImageColor, ImageDraw
 from planargs.geometry.frame import MEDIAN_DEPTH
 from planargs.scene.regions import Box
 
-_DEPTH_RANGE = 4.0
+_DEPTH_RANGE = 3.0
 """The colours span this factor to either side of the median depth, in every view alike."""
 _GOLDEN_ANGLE = 137.5
 _LEAST_NAMED_SHARE = 0.005
