@@ -9,6 +9,7 @@ from jaxtyping import Float, Int16
 
 from planargs.geometry.camera import Camera
 from planargs.geometry.plane import Plane
+from planargs.planes.lp3.boxes import noun
 from planargs.planes.lp3.masks import Mask, resampled
 from planargs.planes.ransac import THICKNESS
 from planargs.planes.rims import Rim, find_rims
@@ -24,6 +25,9 @@ _MOST_CONTRADICTED = 0.12
 _MOST_CONTRADICTED_OF_MEASURED = 0.15
 _MOST_FACING_AWAY = 0.05
 _BEHIND = 0.5
+# These are set back in a wall, so their frames say nothing of where it is.
+_OPENINGS = ("window", "door")
+_FRAME_MARGINS = 2
 _EXTRAPOLATION = 1.0
 
 
@@ -48,15 +52,18 @@ def survey(
     margin = np.ones((1 + 2 * round(_MARGIN_SHARE_OF_VIEW * label.size**0.5),) * 2, np.uint8)
     evenly = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
     numbered, found = np.zeros(label.shape, np.int16), []
-    pieces = (
-        p for number in np.unique(label[label > 0]) for p in Mask("", label == number).pieces()
-    )
-    for piece in pieces:
-        for rim in find_rims(camera, measured, piece.pixels)[:1]:
+    is_opening = np.array([False, *(noun(name) in _OPENINGS for name in regions.names)])
+    frames = cv2.dilate(is_opening[label].view(np.uint8), margin, iterations=_FRAME_MARGINS) > 0
+    beside_openings = MeasuredDepth(measured.depth, measured.confidence * ~frames)
+    pieces = ((n, p) for n in np.unique(label[label > 0]) for p in Mask("", label == n).pieces())
+    for number, piece in pieces:
+        own = measured if is_opening[number] else beside_openings
+        for rim in find_rims(camera, own, piece.pixels)[:1]:
             core = cv2.erode(piece.pixels.view(np.uint8), margin)
             inside = np.argwhere(core if core.any() else piece.pixels)
             y, x = inside[(evenly * len(inside)).astype(int)].T
-            around = rim.points[np.searchsorted(rim.weights.cumsum(), evenly * rim.weights.sum())]
+            below = rim.weights.cumsum()
+            around = rim.points[np.searchsorted(below, evenly * below[-1])]
             within = (rays[y, x], measured.depth[y, x], measured.confidence[y, x])
             found.append((rim, Samples(camera.centre, around, *within)))
             numbered[piece.pixels] = len(found)

@@ -46,7 +46,7 @@ def _jumps(guide: Guide) -> Bool[np.ndarray, "height width"]:
     for one, other in ((np.s_[reach:], np.s_[:-reach]), (np.s_[:, reach:], np.s_[:, :-reach])):
         step = points[one] - points[other]
         heights = [np.abs(np.einsum("hwk,hwk->hw", guide.normal[s], step)) for s in (one, other)]
-        # At a crease the height is at most the pair's own spacing.
+        # A step smaller than the pair's own spacing cannot be told from a slope.
         limit = np.maximum(THICKNESS, reach * guide.depth[one] / guide.camera.fx)
         apart = (np.maximum(*heights) > limit) & known[one] & known[other]
         jumps[one] |= apart
