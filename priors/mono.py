@@ -7,10 +7,12 @@ import torch
 from jaxtyping import Float, UInt8
 from PIL import Image
 from planargs.priors.weights import as_model_error, load_pretrained, quiet
-from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModelForDepthEstimation, AutoProcessor
 
 Photo = UInt8[np.ndarray, "height width 3"]
+
+_FLOPS_PER_WEIGHT_AND_PIXEL = 0.019
+"""As counted on Depth Anything V2 Small."""
 
 
 class MonoDepth:
@@ -29,14 +31,10 @@ class MonoDepth:
             return self._model(pixel_values=pixels).predicted_depth[0].cpu().numpy()
 
     def flops(self, image: Photo) -> float:
-        """The operations of one call, counted on shapes alone."""
+        """About the operations of one call."""
         with as_model_error(f"{self._name} does not run"), quiet():
-            pixels = self._pixels(image).to("meta")
-            with torch.device("meta"), torch.no_grad():
-                hollow = type(self._model)(self._model.config).eval()
-                with FlopCounterMode(display=False) as counter:
-                    hollow(pixel_values=pixels)
-        return counter.get_total_flops()
+            pixels = self._pixels(image)[0, 0].numel()
+        return _FLOPS_PER_WEIGHT_AND_PIXEL * self._model.num_parameters() * pixels
 
     def _pixels(self, image: Photo) -> Float[torch.Tensor, "1 3 rows columns"]:
         # Padding would make the result cover more than the photo.

@@ -7,7 +7,7 @@ import torch
 from planargs.priors.linear import linear
 
 _MEASURE_SECONDS = 0.1
-_SHARE_OF_MATRIX_SPEED = 0.7
+_SHARE_OF_MATRIX_SPEED = 0.5
 """Norms, activations and attention keep a whole network below the speed of its products."""
 
 
@@ -29,9 +29,9 @@ def _matrix_flops_per_second(device: str) -> float:
     size = 768 if device == "cpu" else 2048
     matrix = torch.ones(size, size, device=device)
     times: list[float] = []
-    # The first product starts the threads or the GPU, and is not counted.
-    while len(times) < 3 or sum(times[1:]) < _MEASURE_SECONDS:
+    # The first product starts the threads or the GPU, and the quickest one ignores passing load.
+    while len(times) < 4 or sum(times[1:]) < _MEASURE_SECONDS:
         start = time.perf_counter()
         linear(matrix, matrix)[0, 0].item()
         times.append(time.perf_counter() - start)
-    return 2 * size**3 * (len(times) - 1) / sum(times[1:])
+    return 2 * size**3 / min(times)

@@ -28,9 +28,9 @@ def dust3r_estimates(scene: Scene, model: str, key_views: int, device: str) -> E
     network = load_dust3r(locate(model, packages=(), announce=note), device, model)
     cameras = [view.camera for view in scene.views]
     keys = choose_key_views(cameras, key_views if device == "cpu" else 0)
-    partners = choose_partners(cameras, keys)
-    groups = in_groups(partners, _GROUP_PHOTOS)
     sparse = sparse_depths(scene)
+    partners = choose_partners(cameras, sparse, keys)
+    groups = in_groups(partners, _GROUP_PHOTOS)
     # The second photo's points only serve to find the scale, so they are often not needed.
     unscaled = {view for view in partners if len(sparse[view].depth) < ENOUGH_POINTS}
 

@@ -15,7 +15,8 @@ _HALF_CONFIDENT = 3.0
 """The network's confidence above which its authors count a point as reliable."""
 _AGREEMENT = 0.04
 """Pairs that differ by this share of the depth halve the confidence."""
-_SAMPLES_ACROSS = 32
+_SAMPLES_ACROSS = 34
+"""Not 32, which would pick the same pixel of every patch."""
 
 
 class Prediction(NamedTuple):

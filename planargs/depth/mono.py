@@ -12,13 +12,15 @@ from planargs.priors.weights import locate
 from planargs.scene.estimate import Estimate, Estimates
 from planargs.scene.scene import Scene
 
+_LIGHT_FLOPS = 400e9
+"""A model this light takes a CPU a second or two for a view, so it is given all of them."""
 _MOST_PIXELS = 512 * 384
 _EDGE = 0.1
 """A jump between nearby pixels of this share of the view's range halves the confidence."""
 
 
 def mono_estimates(scene: Scene, model: str, key_views: int, device: str) -> Estimates:
-    """The model's own values for `key_views` views; for all if that is 0, or on a GPU."""
+    """Raw values for all views, or for `key_views` of them if it is heavy for a CPU."""
     folder = locate(model, announce=note)
     # Only now is it known that the optional packages are there.
     from planargs.priors.mono import MonoDepth
@@ -26,8 +28,9 @@ def mono_estimates(scene: Scene, model: str, key_views: int, device: str) -> Est
 
     network = MonoDepth(folder, device, model)
     cameras = [view.camera for view in scene.views]
-    chosen = choose_key_views(cameras, key_views if device == "cpu" else 0)
-    seconds = seconds_for(len(chosen) * network.flops(scene.views[chosen[0]].image), device)
+    flops = network.flops(scene.views[0].image)
+    chosen = choose_key_views(cameras, key_views if device == "cpu" and flops > _LIGHT_FLOPS else 0)
+    seconds = seconds_for(len(chosen) * flops, device)
     note(f"Monocular depth on {len(chosen)} of {len(cameras)} views: about {in_words(seconds)}.")
     return {
         view: estimate_from(network(scene.views[view].image), cameras[view])

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from jaxtyping import Float
+from scipy.spatial import cKDTree
 
+from planargs.depth.sparse import SparseDepth
 from planargs.geometry.camera import Camera
 from planargs.geometry.frame import MEDIAN_DEPTH
 from planargs.geometry.neighbours import Neighbours
@@ -16,25 +19,33 @@ _WANTED = 2
 _CANDIDATES = 6
 _BUSY = 6
 """A view with this many partners gets more only from views that have no other choice."""
-_LEAST_OVERLAP = 0.3
+_LEAST_OVERLAP = 0.4
+_GRID = (8, 6)
+_HIDDEN = 2.0
+"""A point this many times as far as what a view shows there lies behind it, in another room."""
 
 
-def choose_partners(cameras: Sequence[Camera], keys: Sequence[int]) -> Partners:
+def choose_partners(
+    cameras: Sequence[Camera], sparse: Sequence[SparseDepth], keys: Sequence[int]
+) -> Partners:
     """At most two new pairs for each key view. One that overlaps no other is paired with itself."""
     neighbours = Neighbours(cameras)
+    grids = [camera.resized(*_GRID) for camera in cameras]
+    depths = [_rough_depth(points) for points in sparse]
+
+    def overlap(view: int, other: int) -> float:
+        return _share_seen(grids[view].unproject(depths[view]), grids[other], depths[other])
+
     partners: dict[int, list[int]] = defaultdict(list, {view: [] for view in keys})
     for view in keys:
-        grid = cameras[view].resized(8, 6)
-        points = grid.centre + MEDIAN_DEPTH * grid.world_rays()
         candidates = neighbours.choose(view, _CANDIDATES)
-        good = [
-            other for other in candidates if cameras[other].sees(points).mean() >= _LEAST_OVERLAP
-        ]
-        if not good and not partners[view]:
-            # Views from the same spot measure no depth, but still overlap.
-            overlaps = np.array([camera.sees(points).mean() for camera in cameras])
-            overlaps[view] = 1e-6
-            good = [int(overlaps.argmax())]
+        good = [other for other in candidates if overlap(view, other) >= _LEAST_OVERLAP]
+        if not good:
+            # Close to a wall, or from one spot, the views that suit stereo are not the ones.
+            shares = [
+                overlap(view, other) if other != view else 1e-6 for other in range(len(grids))
+            ]
+            good = [int(np.argmax(shares))]
         # A view that is in use anyway costs no further encoding.
         good.sort(key=lambda other: (len(partners.get(other, ())) >= _BUSY, other not in partners))
         for other in good:
@@ -57,6 +68,22 @@ def in_groups(partners: Partners, most: int) -> list[list[int]]:
 
 def photos_of(group: Iterable[int], partners: Partners) -> set[int]:
     return {photo for view in group for photo in (view, *partners[view])}
+
+
+def _rough_depth(sparse: SparseDepth) -> Float[np.ndarray, "row column"]:
+    """That of the nearest sparse points. A view without any is probably close to a plain wall."""
+    if len(sparse.depth) < 3:
+        return np.full(_GRID[::-1], MEDIAN_DEPTH / 2)
+    cells = (np.indices(_GRID).T + 0.5) / _GRID
+    return np.median(sparse.depth[cKDTree(sparse.places).query(cells, k=3)[1]], axis=-1)
+
+
+def _share_seen(
+    points: Float[np.ndarray, "*point 3"], grid: Camera, depth: Float[np.ndarray, "row column"]
+) -> float:
+    pixels, distance = grid.project(points[grid.sees(points)])
+    x, y = pixels.astype(int).T
+    return np.count_nonzero(distance < _HIDDEN * depth[y, x]) / points[..., 0].size
 
 
 def _along_pairs(partners: Partners) -> list[int]:
