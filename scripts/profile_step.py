@@ -24,10 +24,10 @@ from planargs.render.device import kernels_own_the_cores
 from planargs.render.table import to_table
 from planargs.scene.gaussians import Gaussians, load_gaussians
 from planargs.scene.prior import load_prior
-from planargs.scene.scene import load_scene
+from planargs.scene.scene import Scene, load_scene
 from planargs.simd.threads import using_cores
 from planargs.train import cpu_adam, step
-from planargs.train.loop import targets_of
+from planargs.train.loop import recipe_for, targets_of
 from planargs.train.settings import TrainSettings
 from planargs.train.state import State
 from planargs.train.targets import ViewTarget
@@ -69,16 +69,19 @@ def timing_parts() -> Iterator[dict[str, float]]:
         yield seconds
 
 
-def step_milliseconds(gaussians: Gaussians, targets: list[ViewTarget], cores: int) -> list[float]:
+def step_milliseconds(
+    scene: Scene, gaussians: Gaussians, targets: list[ViewTarget], cores: int
+) -> list[float]:
     # The last steps of a long run, whose learning rates leave the Gaussians nearly as they are.
     settings = TrainSettings(steps=1000 * STEPS)
+    recipe = recipe_for(scene, settings)
     state = State.starting_at(gaussians, len(targets), "cpu")
     state.step = settings.steps - STEPS - 1
     with kernels_own_the_cores(), using_cores(cores):
-        step.take_step(state, targets, settings, "cpu")  # loads the kernels
+        step.take_step(state, targets, recipe, "cpu")  # loads the kernels
         with timing_parts() as seconds:
             for _ in range(STEPS):
-                step.take_step(state, targets, settings, "cpu")
+                step.take_step(state, targets, recipe, "cpu")
     times = [1000 * seconds[part] / STEPS for part in PARTS]
     return [*times, math.fsum(times)]
 
@@ -101,7 +104,9 @@ def main() -> None:
         f"{len(gaussians):,} Gaussians, {in_view:,.0f} in view; "
         f"{cameras[0].width}x{cameras[0].height}; CPU {get_host_cpu_name()}; mean of {STEPS} steps"
     )
-    one, every = (step_milliseconds(gaussians, targets, cores) for cores in (1, core_count()))
+    one, every = (
+        step_milliseconds(scene, gaussians, targets, cores) for cores in (1, core_count())
+    )
     print(f"\n| Part | 1 core, ms | {core_count()} cores, ms | Speed-up |\n|---|---|---|---|")
     for part, alone, shared in zip([*PARTS, "step"], one, every, strict=True):
         print(f"| {part} | {alone:.1f} | {shared:.1f} | {alone / shared:.2f} |")

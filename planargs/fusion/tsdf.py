@@ -31,6 +31,7 @@ _BLOCKS_PER_JOB = 1024
 _TRUNCATION_VOXELS = 1.5
 _TRUNCATION_PER_DEPTH = 0.005
 _MOST_STRETCH = 4.0
+_PLAIN_TRUNCATION_VOXELS = 4.0
 _EMPTY = Mesh(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.int32), np.zeros((0, 3), np.uint8))
 
 
@@ -45,11 +46,18 @@ class DepthView:
 
 
 def fuse(
-    views: Sequence[DepthView], voxel: float, least_weight: float, task: str, *, noisy: bool = False
+    views: Sequence[DepthView],
+    voxel: float,
+    least_weight: float,
+    task: str,
+    *,
+    noisy: bool = False,
+    plain: bool = False,
 ) -> Mesh:
     """The surface wherever the views' weights add up to `least_weight`. It may be empty.
 
-    The slopes of `noisy` depth mean little, so its truncation does not follow them.
+    The slopes of `noisy` depth mean little, so its truncation does not follow them. A `plain`
+    fusion is the textbook's: one truncation everywhere, and no weight but `trust`.
     """
     keys = np.unique(np.concatenate(parallel_map(lambda view: _block_keys(view, voxel), views)))
     if len(keys) > _MOST_BLOCKS:
@@ -65,7 +73,7 @@ def fuse(
     slots = grid.hashmap().activate(o3d.core.Tensor(blocks))[0].numpy()
     distances, weights, colours = (grid.attribute(name).numpy().reshape(-1) for name in names)
     field = Field(distances, weights, colours, np.zeros_like(weights))
-    pixels = parallel_map(lambda view: _pixels(view, voxel, noisy), views)
+    pixels = parallel_map(lambda view: _pixels(view, voxel, noisy, plain), views)
 
     def fill(start: int) -> None:
         part = slice(start, start + _BLOCKS_PER_JOB)
@@ -82,13 +90,16 @@ def _block_keys(view: DepthView, voxel: float) -> Int[np.ndarray, " block"]:
     return np.unique(keys_around(points / (voxel * BLOCK), _TRUNCATION_VOXELS / BLOCK))
 
 
-def _pixels(view: DepthView, voxel: float, noisy: bool) -> Pixels:
-    stretch = 1 if noisy else _stretch(view)
-    reach = _TRUNCATION_VOXELS * voxel * stretch + _TRUNCATION_PER_DEPTH * view.depth
+def _pixels(view: DepthView, voxel: float, noisy: bool, plain: bool) -> Pixels:
+    if plain:
+        reach = np.full_like(view.depth, _PLAIN_TRUNCATION_VOXELS * voxel)
+    else:
+        stretch = 1 if noisy else _stretch(view)
+        reach = _TRUNCATION_VOXELS * voxel * stretch + _TRUNCATION_PER_DEPTH * view.depth
     maps = (
         np.ascontiguousarray(a, np.float32) for a in (view.depth, reach, view.trust, view.colour)
     )
-    return Pixels(view.camera.projection * (voxel, voxel, voxel, 1), *maps)
+    return Pixels(view.camera.projection * (voxel, voxel, voxel, 1), plain, *maps)
 
 
 def _stretch(view: DepthView) -> Float[np.ndarray, "height width"]:

@@ -28,6 +28,8 @@ class Field(NamedTuple):
 class Pixels(NamedTuple):
     projection: Float[np.ndarray, "3 4"]
     """From voxel coordinates."""
+    is_plain: bool
+    """Whether a pixel's weight is its trust alone, near or far and in free space too."""
     depth: Float[np.ndarray, "height width"]
     reach: Float[np.ndarray, "height width"]
     """The truncation, as a difference in depth."""
@@ -59,7 +61,7 @@ def keys_around(points: np.ndarray, margin: float) -> np.ndarray:
 def integrate(field: Field, blocks: np.ndarray, slots: np.ndarray, view: Pixels) -> None:
     """Add one view to the running means of these blocks, which lie at `slots` in the field."""
     distances, weights, colours, colour_weights = field
-    projection, depth, reaches, trust, colour = view
+    projection, is_plain, depth, reaches, trust, colour = view
     height, width = depth.shape
     for block in range(len(blocks)):
         origin = blocks[block, 0] * BLOCK, blocks[block, 1] * BLOCK, blocks[block, 2] * BLOCK
@@ -81,8 +83,8 @@ def integrate(field: Field, blocks: np.ndarray, slots: np.ndarray, view: Pixels)
             if distance < -1:
                 continue
             at = slots[block] * BLOCK**3 + voxel
-            trusted = trust[y, x] * (MEDIAN_DEPTH / surface) ** 2
-            weight = trusted * _FREE_SPACE_WEIGHT if is_free else trusted
+            trusted = trust[y, x] * (1.0 if is_plain else (MEDIAN_DEPTH / surface) ** 2)
+            weight = trusted * _FREE_SPACE_WEIGHT if is_free and not is_plain else trusted
             weights[at] += weight
             distances[at] += weight / weights[at] * (min(distance, 1) - distances[at])
             weight = trusted * _FREE_SPACE_COLOUR_WEIGHT if is_free else trusted

@@ -17,6 +17,7 @@ from planargs.scene.prior import Prior
 from planargs.scene.scene import Scene
 
 _LEAST_WEIGHT = 0.02
+_FARTHEST_PLAIN_DEPTH = 100.0
 
 
 def fusion_cameras(scene: Scene, prior: Prior) -> list[Camera]:
@@ -29,19 +30,21 @@ def final_mesh(
 ) -> Mesh:
     """Fuse one depth map for each of `fusion_cameras`. The result is in the input's frame.
 
-    The prior's confidence weighs them, so Gaussians that only colour holds in place add nothing.
+    Unless the fusion is plain, the prior's confidence weighs them, so Gaussians that only colour
+    holds in place add nothing.
     """
-    cameras = fusion_cameras(scene, prior)
+    cameras, plain = fusion_cameras(scene, prior), settings.fusion == "plain"
     views = [
         DepthView(
             camera,
             depth,
-            maps.confidence,
+            depth < _FARTHEST_PLAIN_DEPTH if plain else maps.confidence,
             shrink(view.image, camera),
         )
         for view, maps, camera, depth in zip(scene.views, prior.views, cameras, depths, strict=True)
     ]
-    mesh = clean(fuse(views, settings.voxel, _LEAST_WEIGHT, "Fusing the mesh"), settings.least_area)
+    fused = fuse(views, settings.voxel, _LEAST_WEIGHT, "Fusing the mesh", plain=plain)
+    mesh = clean(fused, settings.least_area)
     if len(mesh.faces) == 0:
         raise PlanargsError(
             "The mesh is empty: fusion left no piece of surface that is large enough. "

@@ -35,13 +35,14 @@ def adam_step(
     active: Bool[Tensor, " row"],
     gradient: Float[Tensor, "row column"],
     rates: Float[Tensor, " column"],
+    smoothing: float = SMOOTHING,
 ) -> None:
     """Update, in place, those of the distinct `rows` that are active."""
     old, moves = parameters.take(rows), active[:, None].to(gradient)
     mean = old.mean.lerp(gradient, moves * (1 - MOMENTUM))
-    square = old.square.lerp(gradient * gradient, moves * (1 - SMOOTHING))
+    square = old.square.lerp(gradient * gradient, moves * (1 - smoothing))
     age = old.updates[:, None] + 1
-    step = mean / (1 - MOMENTUM**age) / ((square / (1 - SMOOTHING**age)).sqrt() + EPSILON)
+    step = mean / (1 - MOMENTUM**age) / ((square / (1 - smoothing**age)).sqrt() + EPSILON)
     parameters.values[rows] = old.values - moves * rates * step
     parameters.mean[rows], parameters.square[rows] = mean, square
     parameters.updates[rows] = old.updates + active

@@ -16,10 +16,15 @@ _JOB_ROWS = 1024
 
 
 def adam_step(
-    parameters: Parameters, rows: Tensor, active: Tensor, gradient: Tensor, rates: Tensor
+    parameters: Parameters,
+    rows: Tensor,
+    active: Tensor,
+    gradient: Tensor,
+    rates: Tensor,
+    smoothing: float = SMOOTHING,
 ) -> None:
     state = (tensor.numpy() for tensor in vars(parameters).values())
-    on_all_cores(_update, *state, *map(as_array, (rows, active, gradient, rates)))
+    on_all_cores(_update, *state, *map(as_array, (rows, active, gradient, rates)), smoothing)
 
 
 @kernel
@@ -33,6 +38,7 @@ def _update(
     active: Any,
     gradients: Any,
     rates: Any,
+    smoothing: float,
 ) -> None:
     columns = values.shape[1]
     for start in claimed(queue, len(rows), _JOB_ROWS):
@@ -43,13 +49,13 @@ def _update(
             updates[row] += 1
             age = broadcast(updates[row])
             mean_bias = 1.0 - exp(age * math.log(MOMENTUM))
-            square_factor = 1.0 / (1.0 - exp(age * math.log(SMOOTHING)))
+            square_factor = 1.0 / (1.0 - exp(age * math.log(smoothing)))
             for column in range(0, columns, LANES):
                 at, count = row * columns + column, columns - column
                 gradient = load_first(gradients, index * columns + column, count)
                 mean = MOMENTUM * load_first(means, at, count) + (1 - MOMENTUM) * gradient
-                square = SMOOTHING * load_first(squares, at, count)
-                square += (1 - SMOOTHING) * gradient * gradient
+                square = smoothing * load_first(squares, at, count)
+                square += (1 - smoothing) * gradient * gradient
                 step = mean / (mean_bias * (sqrt(square * square_factor) + EPSILON))
                 value = load_first(values, at, count) - load_first(rates, column, count) * step
                 store_first(means, at, count, mean)

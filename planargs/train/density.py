@@ -11,7 +11,7 @@ from planargs.render.table import axes_of, fields_of
 from planargs.train.adam import Parameters
 
 Evidence = Float[Tensor, "gaussian 3"]
-"""Sums since the last change of density: of error, of views, and of pixels per unit length."""
+"""Sums since the last change of density: of strain, of views, and of pixels per unit length."""
 
 _MIN_OPACITY = 0.02
 _MIN_SPLIT_PIXELS = 1.0
@@ -27,12 +27,12 @@ def add_evidence(
     evidence: Evidence,
     rows: Int64[Tensor, " row"],
     seen: Bool[Tensor, " row"],
-    errors: Float[Tensor, " row"],
+    strain: Float[Tensor, " row"],
     splats: Splats,
     focal_length: float,
 ) -> None:
     magnification = torch.where(seen, focal_length / splats[:, DEPTH], 0)
-    update = torch.stack([errors, seen, magnification], dim=1)
+    update = torch.stack([strain, seen, magnification], dim=1)
     evidence.index_copy_(0, rows, evidence.index_select(0, rows) + update)
 
 

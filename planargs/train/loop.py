@@ -12,12 +12,12 @@ from planargs.render.table import from_table
 from planargs.scene.gaussians import Gaussians
 from planargs.scene.prior import Prior
 from planargs.scene.scene import Scene
-from planargs.train import schedule
-from planargs.train.density import control_density, no_evidence
-from planargs.train.seed import seed_gaussians
+from planargs.train.paper_recipe import PaperRecipe
+from planargs.train.recipe import Recipe
 from planargs.train.settings import TrainSettings
 from planargs.train.state import State, load_checkpoint, save_checkpoint
 from planargs.train.step import take_step
+from planargs.train.surface_recipe import SurfaceRecipe
 from planargs.train.targets import ViewTarget
 
 CHECKPOINT_SECONDS = 30.0
@@ -30,14 +30,15 @@ def train(
     scene: Scene, prior: Prior, settings: TrainSettings, device: str, checkpoint: Path | None = None
 ) -> Gaussians:
     """Fit Gaussians to `scene.views` and their prior, resuming from `checkpoint` if it exists."""
+    recipe = recipe_for(scene, settings)
     with kernels_own_the_cores():
-        state = _first_state(scene, prior, settings, device, checkpoint)
+        state = _first_state(scene, prior, recipe, device, checkpoint)
         targets = targets_of(scene, prior, device)
         losses, saved = torch.zeros((), device=device), time.monotonic()
         remaining = range(state.step, settings.steps)
         for _ in track("Training", remaining, len(remaining)):
-            losses += take_step(state, targets, settings, device)
-            _control_density(state, settings)
+            losses += take_step(state, targets, recipe, device)
+            recipe.control_density(state)
             # Reading the loss makes a GPU wait, so it is read only now and then.
             if state.step % _CHECK_STEPS and state.step < settings.steps:
                 continue
@@ -51,29 +52,27 @@ def train(
     return from_table(state.gaussians.values)
 
 
+def recipe_for(scene: Scene, settings: TrainSettings) -> Recipe:
+    if settings.recipe == "paper":
+        return PaperRecipe(scene, settings)
+    return SurfaceRecipe(scene, settings)
+
+
 def targets_of(scene: Scene, prior: Prior, device: str) -> list[ViewTarget]:
     pairs = zip(scene.views, prior.views, strict=True)
     return [ViewTarget(view, maps, prior.planes, device) for view, maps in pairs]
 
 
 def _first_state(
-    scene: Scene, prior: Prior, settings: TrainSettings, device: str, checkpoint: Path | None
+    scene: Scene, prior: Prior, recipe: Recipe, device: str, checkpoint: Path | None
 ) -> State:
+    settings = recipe.settings
     if checkpoint is not None and checkpoint.exists():
         state = load_checkpoint(checkpoint, settings, len(scene.views), device)
         note(f"Resuming training from step {state.step} of {settings.steps}.")
         return state
-    budget = int(_SEED_SHARE * settings.max_gaussians)
-    seeds = seed_gaussians(scene.views, prior, budget, settings.sh_degree)
+    seeds = recipe.first_gaussians(prior, int(_SEED_SHARE * settings.max_gaussians))
     return State.starting_at(seeds, len(scene.views), device)
-
-
-def _control_density(state: State, settings: TrainSettings) -> None:
-    if rounds := schedule.density_rounds_left(state.step, settings.steps):
-        count = len(state.evidence)
-        allowed = count + (settings.max_gaussians - count) // rounds
-        state.gaussians = control_density(state.gaussians, state.evidence, allowed)
-        state.evidence = no_evidence(state.gaussians)
 
 
 def _require_finite(values: torch.Tensor, step: int) -> None:

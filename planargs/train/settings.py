@@ -49,6 +49,8 @@ class TrainSettings:
     seed: int = 0
     """Decides the order of the views."""
     loss: LossWeights = LossWeights()
+    recipe: Literal["surface", "paper"] = "surface"
+    """Start on the prior's surface, or train as published: from sparse points, for many steps."""
 
     def __post_init__(self) -> None:
         rules = {
@@ -57,6 +59,7 @@ class TrainSettings:
             "sh_degree": (0 <= self.sh_degree <= 3, "from 0 to 3"),
             "coarse_share": (0 <= self.coarse_share <= 1, "from 0 to 1"),
             "coplanarity_from": (self.coplanarity_from in ("scene", "view"), "scene or view"),
+            "recipe": (self.recipe in ("surface", "paper"), "surface or paper"),
             "seed": (self.seed >= 0, "0 or more"),
         }
         for name, (holds, allowed) in rules.items():

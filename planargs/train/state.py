@@ -32,6 +32,9 @@ class State:
         exposures = Parameters.starting_at(torch.zeros(views, 3, device=device))
         return State(0, parameters, exposures, no_evidence(parameters))
 
+    def replace_gaussians(self, gaussians: Parameters) -> None:
+        self.gaussians, self.evidence = gaussians, no_evidence(gaussians)
+
 
 def save_checkpoint(path: Path, state: State, settings: TrainSettings) -> None:
     tensors = {"evidence": state.evidence}
@@ -43,7 +46,9 @@ def save_checkpoint(path: Path, state: State, settings: TrainSettings) -> None:
 
 def load_checkpoint(path: Path, settings: TrainSettings, views: int, device: str) -> State:
     header, arrays = read_arrays(path, FORMAT)
-    if header["settings"] != asdict(settings) or len(arrays["exposures_values"]) != views:
+    # A setting that is newer than the checkpoint has a default that changes nothing.
+    stored = asdict(TrainSettings()) | header["settings"]
+    if stored != asdict(settings) or len(arrays["exposures_values"]) != views:
         raise PlanargsError(f"{path} is from another training. Delete it and run again.")
     tensors = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
     gaussians, exposures = (

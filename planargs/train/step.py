@@ -11,9 +11,8 @@ from planargs.render.contract import PROBE, THICKNESS, pose_of, visible_rows
 from planargs.render.device import backend_for
 from planargs.train import adam, photo_loss, schedule
 from planargs.train.density import add_evidence
-from planargs.train.settings import TrainSettings
+from planargs.train.recipe import Recipe, Update
 from planargs.train.state import State
-from planargs.train.surface_loss import surface_loss
 from planargs.train.targets import ViewTarget
 
 
@@ -31,45 +30,40 @@ def _kernels_for(device: str) -> _Kernels:
 
 
 def take_step(
-    state: State, targets: list[ViewTarget], settings: TrainSettings, device: str
+    state: State, targets: list[ViewTarget], recipe: Recipe, device: str
 ) -> Float[Tensor, ""]:
     """Fit the next view, in place, and return its loss."""
-    backend, weights = backend_for(device), settings.loss
-    view = schedule.view_at(state.step, len(targets), settings.seed)
+    backend, kernels, weights = backend_for(device), _kernels_for(device), recipe.settings.loss
+    view = recipe.view_at(state.step)
     target = targets[view]
-    camera = target.view.camera.scaled(schedule.image_scale_at(state.step, settings))
+    camera = target.view.camera.scaled(schedule.image_scale_at(state.step, recipe.settings))
 
     rows, table = visible_rows(backend, state.gaussians.values, camera)
     splats = backend.project(table.requires_grad_(), camera, pose_of(camera, table))
     maps = backend.blend(splats, camera.width, camera.height)
 
     exposure = state.exposures.values[view].clone().requires_grad_()
-    loss, errors = _kernels_for(device).photo_loss(
+    loss, errors = kernels.photo_loss(
         maps.colour, exposure.exp(), target.photo(camera), weights.colour, weights.ssim
     )
-    surface, pixels = target.surface(camera, schedule.random_at(state.step, settings.seed))
-    plane, opacity = _at(maps.plane, pixels), _at(maps.opacity.detach(), pixels)[0]
-    loss = loss + surface_loss(plane, opacity, surface, settings)
-    loss = loss + weights.flatness * splats[:, THICKNESS].sum() / max(len(rows), 1)  # eq. 2
+    loss = loss + recipe.surface_loss(maps, target, camera, state.step)
+    flatness = weights.flatness * recipe.length_unit
+    loss = loss + flatness * splats[:, THICKNESS].sum() / max(len(rows), 1)  # eq. 2
 
     # With a floor under the errors, every Gaussian that colours a pixel gets some.
     d_table, d_exposure, d_splats = torch.autograd.grad(
         [loss, maps.probe], [table, exposure, splats], [torch.ones_like(loss), errors + 1e-12]
     )
     seen = d_splats[:, PROBE] != 0
-    rates = schedule.rates_at(state.step, settings.steps, table.shape[1]).to(device)
-    _kernels_for(device).adam_step(state.gaussians, rows, seen, d_table, rates)
-    _update_exposure(state, view, d_exposure)
-    add_evidence(
-        state.evidence, rows, seen, d_splats[:, PROBE], splats.detach(), target.view.camera.fx
-    )
+    update = recipe.update(Update(rows, seen, d_table), len(state.evidence))
+    rates = recipe.rates_at(state.step, table.shape[1]).to(device)
+    kernels.adam_step(state.gaussians, *update, rates, recipe.smoothing)
+    if recipe.models_exposure:
+        _update_exposure(state, view, d_exposure)
+    strain = recipe.strain(d_splats, camera)
+    add_evidence(state.evidence, rows, seen, strain, splats.detach(), target.view.camera.fx)
     state.step += 1
     return loss.detach()
-
-
-def _at(image: Float[Tensor, "channel height width"], pixels: Tensor) -> Tensor:
-    picked = image.flatten(1).gather(1, pixels.flatten().expand(len(image), -1))
-    return picked.unflatten(1, pixels.shape)
 
 
 def _update_exposure(state: State, view: int, gradient: Float[Tensor, " 3"]) -> None:

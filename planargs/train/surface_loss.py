@@ -23,7 +23,7 @@ _INNER = (..., slice(1, -1), slice(1, -1))
 
 
 class SurfaceTarget(NamedTuple):
-    """A view's prior on a lattice of its pixels. The fields are those of `ViewPrior`."""
+    """A view's prior on a grid of pixels. The fields are `ViewPrior`'s, with labels renumbered."""
 
     rays: Vectors
     depth: Image
@@ -48,10 +48,7 @@ def surface_loss(
     on_plane = drawn & (target.label > 0)
     trust = target.confidence * drawn
 
-    planes = target.planes
-    if settings.coplanarity_from == "view":
-        planes = fit_planes(depth * target.rays, target.label * drawn, planes.shape[1])
-    loss = weights.coplanarity * coplanarity(depth, target.rays, planes, target.label, on_plane)
+    loss = weights.coplanarity * plane_term(depth, drawn, target, settings)
     loss = loss + weights.prior_depth * prior_depth(depth, target.depth, trust)
     if min(depth.shape) < 3:
         return loss
@@ -62,6 +59,16 @@ def surface_loss(
     loss = loss + weights.prior_normal * prior_normal(normal, target.normal[_INNER], mask)
     blended = plane[:3][_INNER]
     return loss + weights.depth_normal * depth_normal(normal, blended, opacity[_INNER], smooth)
+
+
+def plane_term(
+    depth: Image, mask: Bool[Tensor, "height width"], target: SurfaceTarget, settings: TrainSettings
+) -> Float[Tensor, ""]:
+    """Co-planarity of the regions within `mask`, with the planes that the settings ask for."""
+    planes, label = target.planes, target.label * mask
+    if settings.coplanarity_from == "view":
+        planes = fit_planes(depth * target.rays, label, planes.shape[1])
+    return coplanarity(depth, target.rays, planes, label, label > 0)
 
 
 def fit_planes(
@@ -94,9 +101,11 @@ def prior_depth(depth: Image, prior: Image, trust: Image) -> Float[Tensor, ""]:
     return (smooth_l1_loss(depth, prior, reduction="none", beta=_DEPTH_NOISE) * trust).mean()
 
 
-def prior_normal(normal: Vectors, prior: Vectors, trust: Image) -> Float[Tensor, ""]:
+def prior_normal(
+    normal: Vectors, prior: Vectors, trust: Image, l1_share: float = 1.0
+) -> Float[Tensor, ""]:
     """Eq. 7."""
-    return ((((normal - prior).abs() - normal * prior).sum(dim=0) + 1) * trust).mean()
+    return (((l1_share * (normal - prior).abs() - normal * prior).sum(dim=0) + 1) * trust).mean()
 
 
 def depth_normal(

@@ -29,8 +29,14 @@ class ViewTarget:
         self.view = view
         self._device = device
         self._photo = torch.empty(3, 0, 0)
-        self._maps = {name: torch.from_numpy(m).to(device) for name, m in vars(prior).items()}
-        self._planes = torch.from_numpy(_in_camera_frame(planes, view.camera)).to(device)
+        # Only this view's planes are kept, so a step costs the same however many the scene has.
+        used = np.flatnonzero(np.bincount(prior.label.ravel())[1:])
+        renumbered = np.zeros(len(planes) + 1, np.int16)
+        renumbered[used + 1] = np.arange(len(used)) + 1
+        maps = vars(prior) | {"label": renumbered[prior.label]}
+        self._maps = {name: torch.from_numpy(m).to(device) for name, m in maps.items()}
+        own_planes = _in_camera_frame([planes[index] for index in used], view.camera)
+        self._planes = torch.from_numpy(own_planes).to(device)
         self._prior_camera = view.camera.sized_like(prior.depth)
 
     def photo(self, camera: Camera) -> UInt8[Tensor, "3 height width"]:
@@ -39,7 +45,7 @@ class ViewTarget:
             self._photo = resized_photo(self.view, camera).to(self._device)
         return self._photo
 
-    def surface(
+    def on_lattice(
         self, camera: Camera, random: np.random.Generator
     ) -> tuple[SurfaceTarget, Int64[Tensor, "height width"]]:
         """The prior on a randomly shifted lattice, and the pixels of `camera` that lie there."""
@@ -49,8 +55,33 @@ class ViewTarget:
         maps = {name: m[top::stride, left::stride] for name, m in self._maps.items()}
         y = torch.arange(top, own.height, stride, device=self._device)[:, None]
         x = torch.arange(left, own.width, stride, device=self._device)
-        slopes = (x + 0.5 - own.cx) / own.fx, (y + 0.5 - own.cy) / own.fy, x.new_ones(())
-        target = SurfaceTarget(
+        # A prior's pixel may cover several of the render's, and each gets its turn.
+        down, across = random.uniform(0.01, 0.99, size=2).tolist()
+        rows = ((y + down) * (camera.height / own.height)).long()
+        columns = ((x + across) * (camera.width / own.width)).long()
+        return self._target(maps, own, x, y), rows * camera.width + columns
+
+    def at_every_pixel(self, camera: Camera) -> SurfaceTarget:
+        """The prior at the size of `camera`, each pixel taking the nearest of the prior's."""
+        own, maps = self._prior_camera, self._maps
+        y = torch.arange(camera.height, device=self._device)[:, None]
+        x = torch.arange(camera.width, device=self._device)
+        if (own.width, own.height) != (camera.width, camera.height):
+            rows = ((y + 0.5) * (own.height / camera.height)).long()
+            columns = ((x + 0.5) * (own.width / camera.width)).long()
+            maps = {name: m[rows, columns] for name, m in maps.items()}
+        return self._target(maps, camera, x, y)
+
+    def _target(
+        self, maps: dict[str, Tensor], camera: Camera, x: Tensor, y: Tensor
+    ) -> SurfaceTarget:
+        """`maps` hold the prior at the columns `x` and the rows `y` of `camera`."""
+        slopes = (
+            (x + 0.5 - camera.cx) / camera.fx,
+            (y + 0.5 - camera.cy) / camera.fy,
+            x.new_ones(()),
+        )
+        return SurfaceTarget(
             rays=torch.stack(torch.broadcast_tensors(*slopes)),
             depth=maps["depth"].float().contiguous(),
             normal=maps["normal"].permute(2, 0, 1).float().contiguous(),
@@ -59,11 +90,6 @@ class ViewTarget:
             low_texture=maps["low_texture"].contiguous(),
             planes=self._planes,
         )
-        # A prior's pixel may cover several of the render's, and each gets its turn.
-        down, across = random.uniform(0.01, 0.99, size=2).tolist()
-        rows = ((y + down) * (camera.height / own.height)).long()
-        columns = ((x + across) * (camera.width / own.width)).long()
-        return target, rows * camera.width + columns
 
 
 def _in_camera_frame(planes: list[Plane], camera: Camera) -> Float[np.ndarray, "3 label"]:

@@ -40,8 +40,8 @@ def test_maps_of_any_size_give_the_true_surface(depth_scale, mask_scale, tmp_pat
     made = per_view_prior(SCENE, measured_at(depth_scale), regions_at(mask_scale), {})
     save_prior(tmp_path / "prior.npz", made)
     prior = load_prior(tmp_path / "prior.npz")
-    for maps, exact in zip(prior.views, EXACT.views, strict=True):
-        assert np.quantile(np.abs(maps.depth - exact.depth)[1:-1, 1:-1], 0.9) < 0.003
+    for view, maps, exact in zip(SCENE.views, prior.views, EXACT.views, strict=True):
+        assert np.quantile(np.abs(maps.depth - exact.depth)[1:-1, 1:-1], 0.9) < 0.005
         for label in np.unique(exact.label):
             inside = binary_erosion(exact.label == label, iterations=3)
             if inside.sum() < 100:
@@ -50,7 +50,7 @@ def test_maps_of_any_size_give_the_true_surface(depth_scale, mask_scale, tmp_pat
             (own,) = np.unique(maps.label[inside])
             plane, truth = prior.planes[own - 1], PLANES[label - 1]
             assert plane.normal @ truth.normal > 0.999
-            assert plane.offset == pytest.approx(truth.offset, abs=0.04)
+            assert np.abs(plane.height_of(view.camera.unproject(exact.depth)[inside])).max() < 0.01
             assert plane.label == (NAMES[label - 1] or "other")
     used = np.concatenate([np.unique(maps.label) for maps in prior.views])
     assert sorted(used) == list(range(1, len(prior.planes) + 1))

@@ -61,10 +61,16 @@ def exact_prior(camera: Camera, bow: float = 0.0) -> ViewPrior:
     return ViewPrior(depth, normal.astype(np.float32), np.ones_like(depth), label, label == WALL)
 
 
+def sparse_points(count: int) -> np.ndarray:
+    camera = camera_at(0, 0)
+    points = camera.unproject(exact_maps(camera)[0]).reshape(-1, 3)
+    return np.random.default_rng(0).choice(points, count, replace=False)
+
+
 def corner_room(bow: float = 0.0) -> tuple[Scene, Prior]:
     cameras = [camera_at(x, y) for x in (-0.4, 0, 0.4) for y in (-0.15, 0.15)]
     views, held_out = [photograph(camera) for camera in cameras], [photograph(camera_at(0.15, 0))]
-    scene = Scene(views, held_out, Frame(np.zeros(3), 1.0), np.zeros((0, 3)))
+    scene = Scene(views, held_out, Frame(np.zeros(3), 1.0), sparse_points(400))
     return scene, Prior(PLANES, [exact_prior(camera, bow) for camera in cameras])
 
 

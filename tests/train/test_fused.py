@@ -43,16 +43,16 @@ def test_ssim_is_the_published_one():
     assert loss == pytest.approx(0.8 * np.abs(x - y).mean() + 0.2 * (1 - ssim.mean()), rel=1e-4)
 
 
-@pytest.mark.parametrize("columns", [3, 16, 23, 59])
-def test_fused_adam_matches_its_twin(columns):
+@pytest.mark.parametrize(("columns", "smoothing"), [(3, 0.99), (16, 0.99), (23, 0.99), (59, 0.999)])
+def test_fused_adam_matches_its_twin(columns, smoothing):
     torch.manual_seed(columns)
     start, rates = torch.randn(3000, columns), 0.1 * torch.rand(columns)
     fused, twin = Parameters.starting_at(start.clone()), Parameters.starting_at(start.clone())
     for _ in range(5):
         rows, active = torch.randperm(3000)[:1500], torch.rand(1500) < 0.7
         gradient = torch.randn(1500, columns) * (torch.rand(1500, 1) < 0.9)
-        cpu_adam.adam_step(fused, rows, active, gradient, rates)
-        adam.adam_step(twin, rows, active, gradient, rates)
+        cpu_adam.adam_step(fused, rows, active, gradient, rates, smoothing)
+        adam.adam_step(twin, rows, active, gradient, rates, smoothing)
     assert_close(vars(fused), vars(twin))
     unseen = fused.updates == 0
     assert unseen.any() and torch.equal(fused.values[unseen], start[unseen])

@@ -16,7 +16,7 @@ from train.corner_room import (
 
 from planargs.render.device import kernels_own_the_cores
 from planargs.render.table import from_table
-from planargs.train.loop import targets_of, train
+from planargs.train.loop import recipe_for, targets_of, train
 from planargs.train.seed import seed_gaussians
 from planargs.train.settings import LossWeights, TrainSettings
 from planargs.train.state import State
@@ -31,11 +31,11 @@ OFF = LossWeights(**dict.fromkeys(asdict(LossWeights()), 0.0))
 
 
 def fitted(start, weights, prior=PRIOR, steps=300):
-    settings = TrainSettings(steps=steps, loss=weights)
+    recipe = recipe_for(SCENE, TrainSettings(steps=steps, loss=weights))
     state, targets = State.starting_at(start, 6, "cpu"), targets_of(SCENE, prior, "cpu")
     with kernels_own_the_cores():
         for _ in range(steps):
-            take_step(state, targets, settings, "cpu")
+            take_step(state, targets, recipe, "cpu")
     return from_table(state.gaussians.values)
 
 
