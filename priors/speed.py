@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from planargs.priors.linear import linear
 
-_MEASURE_SECONDS = 0.1
+_MEASURE_SECONDS = 0.25
 _SHARE_OF_MATRIX_SPEED = 0.5
 """Norms, activations and attention keep a whole network below the speed of its products."""
 

@@ -18,8 +18,9 @@ Partners = Mapping[int, Sequence[int]]
 _WANTED = 2
 _CANDIDATES = 6
 _BUSY = 6
-"""A view with this many partners gets more only from views that have no other choice."""
+"""A view with this many partners is the last choice of the others."""
 _LEAST_OVERLAP = 0.4
+_LEAST_POINTS = 3
 _GRID = (8, 6)
 _HIDDEN = 2.0
 """A point this many times as far as what a view shows there lies behind it, in another room."""
@@ -31,25 +32,33 @@ def choose_partners(
     """At most two new pairs for each key view. One that overlaps no other is paired with itself."""
     neighbours = Neighbours(cameras)
     grids = [camera.resized(*_GRID) for camera in cameras]
+    has_points = np.array([len(points.depth) >= _LEAST_POINTS for points in sparse])
     depths = [_rough_depth(points) for points in sparse]
 
     def overlap(view: int, other: int) -> float:
-        return _share_seen(grids[view].unproject(depths[view]), grids[other], depths[other])
+        share = _share_seen(grids[view].unproject(depths[view]), grids[other], depths[other])
+        # The farther away the other camera, the likelier that a wall stands between the two.
+        apart = np.linalg.norm(grids[view].centre - grids[other].centre) / np.median(depths[view])
+        return float(share / (1 + apart**2))
 
     partners: dict[int, list[int]] = defaultdict(list, {view: [] for view in keys})
     for view in keys:
         candidates = neighbours.choose(view, _CANDIDATES)
         good = [other for other in candidates if overlap(view, other) >= _LEAST_OVERLAP]
-        if not good:
-            # Close to a wall, or from one spot, the views that suit stereo are not the ones.
-            shares = [
-                overlap(view, other) if other != view else 1e-6 for other in range(len(grids))
-            ]
-            good = [int(np.argmax(shares))]
         # A view that is in use anyway costs no further encoding.
         good.sort(key=lambda other: (len(partners.get(other, ())) >= _BUSY, other not in partners))
+        if not good or not has_points[view]:
+            # Close to a wall, or from one spot, the views that suit stereo may not overlap.
+            shares = np.array([overlap(view, i) if i != view else 1e-6 for i in range(len(grids))])
+            # The second of these carries the scale to views that have no clue to it.
+            best, anchor = int(shares.argmax()), int(np.lexsort((shares, has_points))[-1])
+            good = [best, anchor, *good] if shares[anchor] > _LEAST_OVERLAP / 2 else [best, *good]
+            good = list(dict.fromkeys(good))
+            wanted = len({*partners[view], *good[:_WANTED]})
+        else:
+            wanted = _WANTED
         for other in good:
-            if len(partners[view]) < _WANTED and other not in partners[view]:
+            if len(partners[view]) < wanted and other not in partners[view]:
                 partners[view].append(other)
                 if other != view:
                     partners[other].append(view)
@@ -72,10 +81,10 @@ def photos_of(group: Iterable[int], partners: Partners) -> set[int]:
 
 def _rough_depth(sparse: SparseDepth) -> Float[np.ndarray, "row column"]:
     """That of the nearest sparse points. A view without any is probably close to a plain wall."""
-    if len(sparse.depth) < 3:
+    if len(sparse.depth) < _LEAST_POINTS:
         return np.full(_GRID[::-1], MEDIAN_DEPTH / 2)
     cells = (np.indices(_GRID).T + 0.5) / _GRID
-    return np.median(sparse.depth[cKDTree(sparse.places).query(cells, k=3)[1]], axis=-1)
+    return np.median(sparse.depth[cKDTree(sparse.places).query(cells, k=_LEAST_POINTS)[1]], axis=-1)
 
 
 def _share_seen(

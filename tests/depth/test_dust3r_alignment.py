@@ -10,6 +10,7 @@ from planargs.depth.dust3r_merge import Pair, Prediction, merge_pairs
 from planargs.depth.dust3r_scales import solve_scales
 from planargs.depth.pairs import choose_partners, in_groups, photos_of
 from planargs.depth.sparse import SparseDepth, sparse_depths
+from planargs.geometry.camera import Camera
 from planargs.geometry.key_views import key_views
 
 NO_POINTS = SparseDepth(np.zeros((0, 2)), np.zeros(0))
@@ -72,10 +73,11 @@ def simulation(whole_room, sparse):
     return Simulation(whole_room.scene, whole_room.truth, sparse)
 
 
-@pytest.mark.parametrize(("share", "worst"), [(1, 0.015), (0.3, 0.025), (0, 0.04)])
-def test_depth_comes_out_in_the_working_frame(simulation, share, worst):
-    views = list(simulation.partners)
-    assert max(simulation.errors(views[: round(share * len(views))]).values()) < worst
+@pytest.mark.parametrize("share", [1, 0.3, 0])
+def test_depth_comes_out_in_the_working_frame(simulation, share):
+    with_points = list(simulation.partners)[: round(share * len(simulation.partners))]
+    for view, error in simulation.errors(with_points).items():
+        assert error < (0.015 if view in with_points else 0.04)
 
 
 def test_a_view_with_no_points_and_no_baseline_takes_its_partners_scale(whole_room):
@@ -124,6 +126,17 @@ def test_every_key_view_has_partners_that_see_what_it_sees(whole_room, sparse, c
         surface = cameras[view].unproject(whole_room.truth.view(cameras[view]).distance)
         assert max(cameras[other].sees(surface).mean() for other in partners[view]) > 0.3
         assert view not in partners[view]
+
+
+def test_a_view_of_a_plain_wall_is_paired_with_its_neighbour_not_only_with_the_next_room():
+    def camera(x, z):
+        pose = np.eye(4)
+        pose[:3, 3] = -x, 0, -z
+        return Camera(64, 48, 50, 50, 32, 24, pose)
+
+    behind = [camera(x, -0.6) for x in (-0.3, -0.2, -0.1, 0.1, 0.2, 0.3)]
+    cameras = [camera(0, 0), *behind, camera(0.01, 0)]
+    assert 7 in choose_partners(cameras, [NO_POINTS] * 8, [0])[0]
 
 
 def test_groups_are_bounded_and_repeat_few_encodings_whatever_the_order():
