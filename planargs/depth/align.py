@@ -8,13 +8,13 @@ from jaxtyping import Float
 from scipy.stats import rankdata
 
 from planargs.core.parallel import parallel_map
-from planargs.depth.carry import DepthMaps, carry
+from planargs.depth.carry import carry
 from planargs.depth.samples import Samples, dense_samples
 from planargs.geometry.camera import Camera
 from planargs.scene.estimate import Estimate, Estimates
 from planargs.scene.prior import MeasuredDepth
 
-LEAST_SAMPLES = 8
+_LEAST_SAMPLES = 8
 _GOOD_CORRELATION = 0.7
 _LEAST_GOOD_SHARE = 0.4
 _LEAST_CORRELATION = 0.4
@@ -31,24 +31,23 @@ class Fit(NamedTuple):
     miss: float
     """The median relative error at the samples."""
     span: float
+    """The share of the estimate's range that the samples cover."""
 
 
 class Alignment(NamedTuple):
     maps: dict[int, MeasuredDepth]
     contradicting: list[int]
-    """Views in neither had nothing to be compared with."""
+    """A view that is neither here nor in `maps` had nothing to be compared with."""
 
 
 def correlations(estimates: Estimates, samples: Sequence[Samples]) -> list[float]:
     """How the values rise with measured depth, in each view that has enough of both."""
     pairs = [_paired(estimate, samples[i]) for i, estimate in estimates.items()]
-    return [_rank_correlation(*pair) for pair in pairs if len(pair[0]) >= LEAST_SAMPLES]
+    return [_rank_correlation(*pair) for pair in pairs if len(pair[0]) >= _LEAST_SAMPLES]
 
 
 def depth_power(correlated: Sequence[float]) -> int | None:
     """1 if the values follow depth, -1 if inverse depth, None if neither."""
-    if not correlated:
-        return None
     power = 1 if np.median(correlated) > 0 else -1
     good = power * np.array(correlated) > _GOOD_CORRELATION
     return power if good.mean() >= _LEAST_GOOD_SHARE else None
@@ -66,25 +65,21 @@ def align(
     fits: dict[int, Fit | None] = {}
 
     def refit(i: int) -> Fit | None:
-        carried = dense_samples(carry(cameras[i], _chosen(cameras, maps, neighbours[i])), 0)
+        others = [(cameras[j], maps[j]) for j in neighbours[i] if j in maps]
+        carried = dense_samples(carry(cameras[i], others), 0)
         both = Samples(*map(np.concatenate, zip(samples[i], carried, strict=True)))
         return _fit(estimates[i], both, power)
 
-    waiting = list(estimates)
-    while waiting:
-        fits.update(zip(waiting, parallel_map(refit, waiting), strict=True))
-        sure = {i: fit.depth for i in waiting if (fit := fits[i]) and _is_sure(fit)}
+    stale = list(estimates)
+    while True:
+        fits.update(zip(stale, parallel_map(refit, stale), strict=True))
+        waiting = {i: fit for i, fit in fits.items() if fit and i not in maps}
+        sure = {i: fit.depth for i, fit in waiting.items() if _is_sure(fit)}
+        sure = sure or {i: fit.depth for i, fit in waiting.items() if _is_passable(fit)}
         if not sure:
-            sure = {i: fit.depth for i in waiting if (fit := fits[i]) and _is_passable(fit)}
+            return Alignment(maps, list(waiting))
         maps.update(sure)
-        waiting = [i for i in estimates if i not in maps] if sure else []
-    return Alignment(maps, [i for i in estimates if fits[i] and i not in maps])
-
-
-def _chosen(
-    cameras: Sequence[Camera], maps: Mapping[int, MeasuredDepth], views: Sequence[int]
-) -> DepthMaps:
-    return [(cameras[j], maps[j]) for j in views if j in maps]
+        stale = [i for i in estimates if i not in maps and sure.keys() & neighbours[i]]
 
 
 def _is_sure(fit: Fit) -> bool:
@@ -101,7 +96,7 @@ def _is_passable(fit: Fit) -> bool:
 def _fit(estimate: Estimate, samples: Samples, power: int) -> Fit | None:
     """Least relative error, reweighted by a Cauchy loss."""
     values, depth = _paired(estimate, samples)
-    if len(values) < LEAST_SAMPLES:
+    if len(values) < _LEAST_SAMPLES:
         return None
     target = depth.astype(float) ** power
     scale = _range(target) / (_range(values) or np.inf)

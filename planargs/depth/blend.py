@@ -11,18 +11,18 @@ _CONTRADICTION = 0.06
 _REGION = 0.05
 """As a share of the image's width."""
 _LEAST_EVIDENCE = 0.05
-# Against stereo's confidence: a network's depth loses to fine texture, and a sensor's wins.
-_NETWORK_WEIGHT = 0.3
-_SENSOR_WEIGHT = 3.0
-_SENSOR_WARP = 0.005
+# The worth of aligned depth against stereo's confidence, by its relative error. A sensor's wins
+# everywhere, a good network's on blank surfaces, and a poor one's only where there is nothing else.
+_ERRORS = (0.001, 0.005, 0.015)
+_WORTHS = (3.0, 0.1, 0.003)
 
 
-def blend(stereo: MeasuredDepth, aligned: MeasuredDepth, warp: float) -> MeasuredDepth:
+def blend(stereo: MeasuredDepth, aligned: MeasuredDepth, error: float) -> MeasuredDepth:
     """The mean where both agree. Elsewhere the surer one, less the confidence of the other.
 
-    `warp` is the typical relative error that the aligned depth had before its correction.
+    `error` is that of the aligned depth, away from the measurements.
     """
-    worth = _NETWORK_WEIGHT + _SENSOR_WEIGHT / (1 + (warp / _SENSOR_WARP) ** 4)
+    worth = float(np.exp(np.interp(error, _ERRORS, np.log(_WORTHS))))
     weight = worth * aligned.confidence * _unopposed(stereo, aligned)
     total = weight + stereo.confidence
     mean = (weight * aligned.depth + stereo.confidence * stereo.depth) / np.maximum(total, 1e-9)

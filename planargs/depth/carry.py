@@ -16,7 +16,7 @@ _CARRIED_CONFIDENCE = 0.5
 _TOLERANCE = 0.015
 _REACH = (0.02, 0.15)
 _SAME_SURFACE = 0.05
-_WIDEST_FOOTPRINT = 0.05
+_WIDEST_FOOTPRINT = 0.1
 """As a share of the image's width."""
 
 

@@ -18,10 +18,10 @@ _LEAST_BOND = 0.2
 class Grid:
     def __init__(self, camera: Camera, aligned: MeasuredDepth):
         self.camera, self._aligned = camera, aligned
-        self._rows, self._columns = (
+        self.rows, self.columns = (
             ((np.arange(SIDE) + 0.5) * size / SIDE).astype(int) for size in aligned.depth.shape
         )
-        at = np.ix_(self._rows, self._columns)
+        at = np.ix_(self.rows, self.columns)
         self.depth, self.rays = aligned.depth[at], camera.world_rays()[at]
         self._median = np.median(self.depth[self.depth > 0]) if self.depth.any() else 1.0
 
@@ -29,10 +29,13 @@ class Grid:
         """In units of the view's median depth, and 1 in the holes."""
         return np.where(depth > 0, depth / self._median, 1)
 
+    def points(self) -> Float[np.ndarray, "node 3"]:
+        return self.camera.centre + (self.rays * self.depth[..., None]).reshape(-1, 3)
+
     def bonds(self) -> tuple[Float[np.ndarray, "side side"], Float[np.ndarray, "side side"]]:
         """From 0 to 1, how firmly each node holds the next one to the right, and below."""
         across, down = self._summed_jumps()
-        at = np.ix_(self._rows, self._columns)
+        at = np.ix_(self.rows, self.columns)
         right, below = (
             _LEAST_BOND + 1 / (1 + np.diff(jumps[at], axis=axis, append=np.inf) ** 2)
             for axis, jumps in ((1, across), (0, down))
@@ -54,7 +57,7 @@ class Grid:
 
     def _blend(self, pixel: Int[np.ndarray, " pixel"]) -> tuple[np.ndarray, np.ndarray]:
         across, down = self._summed_jumps()
-        return _blend(pixel, self._rows, self._columns, across, down, self.depth)
+        return _blend(pixel, self.rows, self.columns, across, down, self.depth)
 
     def _summed_jumps(self) -> tuple[np.ndarray, np.ndarray]:
         """Running sums along rows and along columns, so that a difference spans any stretch."""
@@ -62,11 +65,15 @@ class Grid:
         return _row_jumps(log_depth), np.ascontiguousarray(_row_jumps(log_depth.T).T)
 
 
+def unexplained(values: Float[np.ndarray, "*row column"]) -> Float[np.ndarray, "*row column"]:
+    """How far each value lies outside those two places to its left and right."""
+    columns = np.arange(values.shape[-1])
+    before, after = (values.take(columns + step, -1, mode="clip") for step in (-2, 2))
+    return np.abs(values - np.clip(values, np.minimum(before, after), np.maximum(before, after)))
+
+
 def _row_jumps(log_depth: Float[np.ndarray, "height width"]) -> Float[np.ndarray, "height width"]:
-    steps = np.diff(log_depth, axis=1, prepend=log_depth[:, :1])
-    padded = np.pad(steps, ((0, 0), (2, 2)), "edge")
-    before, after = padded[:, :-4], padded[:, 4:]
-    jumps = np.abs(steps - np.clip(steps, np.minimum(before, after), np.maximum(before, after)))
+    jumps = unexplained(np.diff(log_depth, axis=1, prepend=log_depth[:, :1]))
     noise = 3 * np.median(jumps[::4])
     return np.cumsum(np.maximum(jumps - noise, 0) / _JUMP, axis=1)
 

@@ -14,7 +14,7 @@ _WIDEST_GAP = 0.3
 
 
 class Residuals(NamedTuple):
-    """Relative errors, each of which depends on one node or on two."""
+    """Relative errors, each of which depends on a few nodes."""
 
     nodes: Int[np.ndarray, "residual end"]
     value: Float[np.ndarray, " residual"]

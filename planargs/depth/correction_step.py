@@ -34,7 +34,7 @@ def solve_step(
 
     `terms` are residuals with their weights. The change of log depth so far is made of the
     `field`, on which `smooth` acts, plus a shift times the `lever`. Conjugate gradients carry the
-    step between views; their preconditioner solves each view alone, exactly.
+    step between views; their preconditioner solves each view alone.
     """
     count = len(field)
     data, gradient = sparse.csr_array((count, count), dtype=np.float32), np.zeros(count)

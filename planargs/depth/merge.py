@@ -1,18 +1,18 @@
 """Depth from a network or from files, aligned with the scene and merged with stereo."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from planargs.core.errors import PlanargsError
 from planargs.core.parallel import parallel_map
-from planargs.core.progress import note
 from planargs.depth.align import align, correlations, depth_power
 from planargs.depth.blend import blend
 from planargs.depth.carry import settle
 from planargs.depth.correction import correct
+from planargs.depth.merge_report import Facts, note_doubts, refuse
 from planargs.depth.samples import Samples, dense_samples, resample, sparse_samples
 from planargs.depth.settings import StereoSettings
 from planargs.depth.sparse import sparse_depths
@@ -25,7 +25,6 @@ from planargs.scene.scene import Scene
 
 _NEIGHBOURS = 16
 _CONFIDENT_STEREO = 0.5
-_NAMES_SHOWN = 3
 # Shares of a view's measurements that its corrected depth meets.
 _FULL_AGREEMENT = 0.6
 _NO_AGREEMENT = 0.3
@@ -40,16 +39,22 @@ def merge_estimates(
     resampled = parallel_map(lambda i: resample(estimates[i], cameras[i]), keys)
     estimates = dict(zip(keys, resampled, strict=True))
     names = [view.name for view in scene.views]
-    power = depth_power(correlations(estimates, samples))
-    if power is None:
-        return _without_estimates(stereo, [names[i] for i in keys])
+    given = [names[i] for i in keys]
+    correlated = correlations(estimates, samples)
+    if not correlated:
+        return refuse(stereo, "have no values where there are", Facts(not_aligned=given))
+    refusal = partial(refuse, stereo, "contradict the", Facts(down_weighted=given))
+    if (power := depth_power(correlated)) is None:
+        return refusal()
 
     neighbours = _neighbours_among(cameras, keys)
     aligned = align(cameras, estimates, samples, neighbours, power)
+    if not aligned.maps:
+        return refusal()
     corrected = correct(cameras, aligned.maps, samples, neighbours, power)
     agreement = float(np.median(list(corrected.agreement.values())))
     if agreement < (_FULL_AGREEMENT + _NO_AGREEMENT) / 2:
-        return _without_estimates(stereo, [names[i] for i in keys])
+        return refusal()
     weights = {
         i: float(np.interp(share, (_NO_AGREEMENT, _FULL_AGREEMENT), (0, 1)))
         for i, share in corrected.agreement.items()
@@ -63,19 +68,19 @@ def merge_estimates(
     def finish(i: int) -> MeasuredDepth:
         others = [(cameras[j], maps[j]) for j in neighbours[i] if j in maps]
         settled = settle(cameras[i], maps.get(i), others, corrected.warp)
-        return blend(stereo[i], settled, corrected.warp) if stereo else settled
+        return blend(stereo[i], settled, corrected.error) if stereo else settled
 
     merged = parallel_map(finish, range(len(cameras)), "Merging depth")
-    doubted = [names[i] for i in keys if weights.get(i, 1) < 1]
-    unaligned = [names[i] for i in keys if i not in weights]
-    _report(doubted, unaligned, "stereo" if stereo else "sparse points")
-    return merged, {
-        "read_as": "depth" if power == 1 else "inverse depth",
-        "error_before_correction": round(corrected.warp, 4),
-        "agreement": round(agreement, 3),
-        "down_weighted": doubted,
-        "not_aligned": unaligned,
-    }
+    facts = Facts(
+        "depth" if power == 1 else "inverse depth",
+        round(corrected.warp, 4),
+        round(corrected.error, 4),
+        round(agreement, 3),
+        [names[i] for i in keys if weights.get(i, 1) < 1],
+        [names[i] for i in keys if i not in weights],
+    )
+    note_doubts(facts, stereo is not None)
+    return merged, asdict(facts)
 
 
 def _measurements(
@@ -98,37 +103,3 @@ def _neighbours_among(cameras: Sequence[Camera], keys: list[int]) -> Mapping[int
         return [keys[j] for j in pool.choose(place.get(i, len(keys)), _NEIGHBOURS)]
 
     return dict(enumerate(parallel_map(choose, range(len(cameras)))))
-
-
-def _without_estimates(
-    stereo: Sequence[MeasuredDepth] | None, names: list[str]
-) -> tuple[list[MeasuredDepth], dict[str, Any]]:
-    if not stereo:
-        raise PlanargsError(
-            "The depth maps contradict the points that the photos share, whether they are read as "
-            "depth or as inverse depth. Check that each map belongs to its photo and is the same "
-            "way up, or leave out --no-stereo."
-        )
-    note("The depth maps contradict the stereo and get no weight. Do they belong to these photos?")
-    return list(stereo), {
-        "read_as": None,
-        "error_before_correction": None,
-        "agreement": 0.0,
-        "down_weighted": names,
-        "not_aligned": [],
-    }
-
-
-def _report(doubted: list[str], unaligned: list[str], measurements: str) -> None:
-    groups = {
-        f"Depth maps down-weighted for contradicting the {measurements} or the others": doubted,
-        "Depth maps left out, since nothing measured overlaps them": unaligned,
-    }
-    sentences = []
-    for reason, names in groups.items():
-        more = len(names) - _NAMES_SHOWN
-        rest = f" and {more} more, listed in report.json" if more > 0 else ""
-        if names:
-            sentences.append(f"{reason}: {', '.join(names[:_NAMES_SHOWN])}{rest}.")
-    if sentences:
-        note(" ".join(sentences))
