@@ -14,8 +14,9 @@ from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 _BOX_THRESHOLD = 0.25
 _TEXT_THRESHOLD = 0.2
 _MOST_BOXES = 32
-# Those of the Swin-T model at 800 × 1,200 pixels. Other sizes are taken to go by their weights.
-_FLOPS_PER_WEIGHT = 930e9 / 172e6
+# The Swin-T model takes 740 GFLOP at 800 × 1,200 pixels, and its deformable attention as long as
+# twice that again. Other models are taken to go by their weights.
+_FLOPS_PER_WEIGHT = 3 * 740e9 / 172e6
 
 
 class Detector:

@@ -85,6 +85,7 @@ def test_the_inner_of_nested_boxes_stays_but_walls_may_nest():
         (Box("window", 0, 0, 1, 1), False),
         (Box("window", *outer), False),
         (Box("door", *outer), True),
+        (Box("door", *inner, is_carried=True), True),
         (Box("window", *inner), True),
         (Box("white walls", *outer), True),
         (Box("white walls", *inner), True),

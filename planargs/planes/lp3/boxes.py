@@ -44,7 +44,10 @@ def filter_nested(boxes: Sequence[Box]) -> list[Box]:
     def gives_way(i: int, j: int) -> bool:
         if i == j or boxes[i].name != boxes[j].name or not _holds(boxes[i], boxes[j]):
             return False
-        return j < i if _holds(boxes[j], boxes[i]) else noun(boxes[i].name) not in _MAY_NEST
+        if _holds(boxes[j], boxes[i]):
+            return j < i
+        # A carried box may hold only as much of a thing as another view saw.
+        return noun(boxes[i].name) not in _MAY_NEST and not boxes[j].is_carried
 
     indices = range(len(boxes))
     return [replace(boxes[i], is_kept=not any(gives_way(i, j) for j in indices)) for i in indices]

@@ -18,7 +18,7 @@ from planargs.planes.support import Candidate, support_maps
 from planargs.scene.prior import MeasuredDepth, Prior
 from planargs.scene.regions import Regions
 
-_GAIN = 0.2
+_GAIN = 0.5
 _CLEAR_LEAD = 0.1
 _RIVAL_COSINE = np.cos(np.radians(10))
 # Detectors miss things, so a part that no prompt claims speaks less loudly than one that is.
