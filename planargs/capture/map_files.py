@@ -35,11 +35,12 @@ def match_maps(folder: Path, names: Sequence[str], used: Sequence[str]) -> dict[
     missing = [name for name in used if name not in pairs]
     strays = sorted(files.keys() - pairs.values())
     # Both at once mean that the numbering is off, and then the other pairs are wrong too.
-    if missing and (strays or len(missing) == len(used)):
+    if (strays and len(pairs) < len(names)) or len(missing) == len(used):
+        bare = [name for name in names if name not in pairs]
         stray = f", and {len(strays)} files match no photo, such as {strays[0]}" if strays else ""
         raise PlanargsError(
-            f"{folder} has {len(files)} maps for {len(names)} photos: {len(missing)} photos have "
-            f"none, such as {missing[0]}{stray}. Give each photo one map, with the photo's name."
+            f"{folder} has {len(files)} maps for {len(names)} photos: {len(bare)} photos have "
+            f"none, such as {bare[0]}{stray}. Give each photo one map, with the photo's name."
         )
     if missing:
         note(f"{folder} has no map for {len(missing)} of {len(used)} photos, such as {missing[0]}.")

@@ -18,6 +18,8 @@ from planargs.scene.scene import Scene
 _MOST_PIXELS = 350_000
 _CONFIDENT = 0.1
 """Of the scene's highest confidence."""
+_LEAST_WEIGHT = 0.11
+"""A view of weight 0 still gives its normals, so its mask must survive the threshold."""
 _MOST_REGIONS = 1000
 
 
@@ -38,7 +40,8 @@ def read_published_depth(folder: Path, capture: Capture, scene: Scene) -> Estima
             raise PlanargsError(f'{weights_path} has no weight from 0 to 1 for "{path.stem}".')
         known = (depth > 0) & np.isfinite(depth + confidence + normal.sum(axis=2))
         normal = np.where(known[..., None], normal, 0)
-        return Estimate(np.where(known, depth, 0), np.where(known, confidence, 0), normal), weight
+        estimate = Estimate(np.where(known, depth, 0), np.where(known, confidence, 0), normal)
+        return estimate, max(weight, _LEAST_WEIGHT)
 
     maps = for_each_map(folder / "aligned_depth", capture, scene, read, "Reading depth maps")
     least = _CONFIDENT * max(estimate.confidence.max() for estimate, _ in maps.values())

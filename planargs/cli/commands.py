@@ -29,6 +29,8 @@ class Reconstruction:
     """A source of depth to merge with stereo: a network or your own maps. Remembered."""
     no_stereo: tyro.conf.FlagCreatePairsOff[bool] = False
     """Use that source alone. Remembered until --depth is given again."""
+    with_stereo: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Merge it with stereo even under --preset paper. Remembered likewise."""
     depth_model: _Model = None
     """The network for --depth dust3r or mono. Remembered."""
     detector: _Model = None

@@ -71,7 +71,7 @@ def _execute(command: commands.Command, arguments: Sequence[str]) -> None:
                 holdout=command.holdout,
                 prompts=command.prompts,
                 depth=command.depth,
-                stereo=False if command.no_stereo else None,
+                stereo=False if command.no_stereo else command.with_stereo or None,
                 depth_model=command.depth_model,
                 detector=command.detector,
                 segmenter=command.segmenter,

@@ -27,7 +27,7 @@ GAUSSIANS_FILE = "cache/gaussians.npz"
 CHECKPOINT_FILE = "checkpoint.npz"
 
 Inputs = dict[str, Any]
-"""What a stage's result depends on, beside its settings. None is a value that is out of reach."""
+"""What a stage's result depends on, beside its settings. None is a value that does not count."""
 
 
 @dataclass
@@ -43,8 +43,8 @@ class Job:
     holdout: int
     sources: Sources
     wished_device: Device
-    key: str = ""
-    """Of the stage that is running."""
+    source: str = ""
+    """The key of the stage before the one that is running."""
     _digests: dict[str, str] = field(default_factory=dict)
 
     @cached_property

@@ -28,12 +28,14 @@ from planargs.scene.regions import Regions, load_regions, save_regions
 if TYPE_CHECKING:
     from planargs.capture.data import Capture
 
+_NO_MODEL = {"models": None}
+
 
 def estimate_inputs(job: Job) -> Inputs | None:
     depth = job.sources.depth
     if depth in NETWORKS:
         return {"depth": depth} | _model_inputs("depth_model", job.sources.depth_model)
-    return None if depth == "stereo" else {"depth_files": job.maps_digest(depth)}
+    return None if depth == "stereo" else {"depth_files": job.maps_digest(depth), **_NO_MODEL}
 
 
 def estimate_depth(job: Job) -> Product:
@@ -83,7 +85,7 @@ def region_inputs(job: Job) -> Inputs | None:
             | _model_inputs("detector", sources.detector)
             | _model_inputs("segmenter", sources.segmenter)
         )
-    return {"mask_files": job.maps_digest(sources.masks)} if sources.masks else None
+    return {"mask_files": job.maps_digest(sources.masks), **_NO_MODEL} if sources.masks else None
 
 
 def find_regions(job: Job) -> Product:

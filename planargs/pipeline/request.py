@@ -13,9 +13,15 @@ from planargs.pipeline.job import SCENE_FILE, Job
 from planargs.pipeline.remembered import Remembered, recall, remember
 from planargs.pipeline.runner import Pipeline
 from planargs.pipeline.settings import Device, Preset, Settings, resolve_settings, stored_settings
-from planargs.pipeline.sources import choose_sources, with_depth_model, with_prompt_models
+from planargs.pipeline.sources import (
+    Sources,
+    choose_sources,
+    require_effect,
+    with_depth_model,
+    with_prompt_models,
+)
 from planargs.pipeline.stages import PREPROCESSING, STAGES
-from planargs.pipeline.wishes import Wishes
+from planargs.pipeline.wishes import NETWORKS, Wishes
 from planargs.pipeline.workspace import Workspace, content_digest, is_output, open_workspace
 
 
@@ -46,7 +52,8 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
     inputs = _hash_inputs(request)
     if not own_stages and not is_output(request.folder):
         raise PlanargsError(f"{request.folder} holds no results. Use `planargs run` first.")
-    stored = stored_settings(Workspace(request.folder).last_settings(STAGES))
+    before = recall(request.folder) if is_output(request.folder) else Remembered()
+    stored = stored_settings(Workspace(request.folder).last_settings(_stages_of(before.used)))
     own_sections = {STAGES[name].section for name in own_stages}
     earlier = {name: values for name, values in stored.items() if name not in own_sections}
     settings = resolve_settings(earlier, request.preset, request.config, request.overrides)
@@ -54,13 +61,13 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
         if inputs is None:
             _require_stored_scene(request, workspace)
             settings = _keep_sections(settings, stored, workspace, own_sections)
-        before = recall(workspace.folder)
         wishes, sources = request.wishes.after(before.wishes), before.used
         for_paper = settings.planes.prior == "view"
         # Only a command that makes the planes, or a new wish, looks again for what was missing.
-        looks_again = "planes" in own_stages and (inputs is not None or sources.skipped)
-        if looks_again or request.wishes != Wishes() or for_paper != sources.for_paper:
-            sources = choose_sources(wishes, request.scene, for_paper)
+        if "planes" in own_stages or wishes != before.wishes or for_paper != sources.for_paper:
+            kept = sources if inputs is None else Sources()
+            sources = choose_sources(wishes, request.scene, for_paper, kept)
+        require_effect(request.wishes, sources)
         holdout = wishes.holdout or 0
         job = Job(request.scene, workspace.folder, settings, holdout, sources, request.device)
         if request.device == "cuda":
@@ -72,11 +79,17 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
         try:
             pipeline.note_edited_files()
             yield pipeline
-        except (PlanargsError, OSError):
+        except Exception:
             # A wish that cannot be met must not make the next command fail too.
             if not pipeline.is_done("planes"):
                 remember(workspace.folder, before)
             raise
+
+
+def _stages_of(used: Sources) -> list[str]:
+    """Those whose stored settings count: a source that was given up leaves its record behind."""
+    optional = {"estimate": used.depth in NETWORKS, "regions": bool(used.prompts)}
+    return [name for name in STAGES if optional.get(name, True)]
 
 
 def _fetch_models(pipeline: Pipeline, wishes: Wishes) -> None:
@@ -85,7 +98,7 @@ def _fetch_models(pipeline: Pipeline, wishes: Wishes) -> None:
     if not pipeline.is_done("estimate"):
         job.sources = with_depth_model(job.sources, wishes)
     if not pipeline.is_done("regions"):
-        job.sources = with_prompt_models(job.sources)
+        job.sources = with_prompt_models(job.sources, wishes)
 
 
 def _hash_inputs(request: Request) -> str | None:

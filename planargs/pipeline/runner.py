@@ -12,7 +12,7 @@ from planargs.core.progress import Note, listening, note
 from planargs.pipeline.job import Job, Product
 from planargs.pipeline.settings import completed_section
 from planargs.pipeline.stages import STAGES
-from planargs.pipeline.workspace import Record, Workspace, digest
+from planargs.pipeline.workspace import Record, Workspace, stage_key
 from planargs.priors.weights import ModelError
 
 
@@ -55,7 +55,7 @@ class Pipeline:
         source = self._source(name)
         if record := self._current(name, source):
             return record.key
-        return digest([name, STAGES[name].revision, source, self._settings(name)])
+        return stage_key(name, STAGES[name].revision, source, self._settings(name))
 
     def _current(self, name: str, source: str) -> Record | None:
         record = self.workspace.record(name)
@@ -87,7 +87,7 @@ class Pipeline:
 
     def _compute(self, name: str) -> None:
         start, key, source = time.perf_counter(), self.key(name), self._source(name)
-        self.job.key = key
+        self.job.source = source
         notes: list[str] = []
         with (
             PeakMemory() as memory,

@@ -35,32 +35,39 @@ class Sources:
     """What was wanted and could not be had, with the reason."""
 
 
-def choose_sources(wishes: Wishes, scene: Path, for_paper: bool) -> Sources:
-    depth, stereo, prompts, masks = wishes.depth, wishes.stereo, wishes.prompts, ""
+def choose_sources(wishes: Wishes, scene: Path, for_paper: bool, stored: Sources) -> Sources:
+    """The folders of `stored` count as present: an output folder has their content."""
+
+    def has_published(name: str) -> bool:
+        return is_published(scene / name) or name == stored.depth == f"./{PUBLISHED_DEPTH}"
+
+    depth, prompts, masks = wishes.depth, wishes.prompts, ""
     if for_paper and depth is None:
-        depth = f"./{PUBLISHED_DEPTH}" if is_published(scene / PUBLISHED_DEPTH) else "dust3r"
+        depth = f"./{PUBLISHED_DEPTH}" if has_published(f"./{PUBLISHED_DEPTH}") else "dust3r"
     depth = depth or "stereo"
-    if stereo is None:
-        stereo = depth == "stereo" or not for_paper
-    if depth == "stereo" and not stereo:
-        raise PlanargsError("--no-stereo leaves no depth. Give another source with --depth.")
-    if wishes.depth_model and depth not in NETWORKS:
-        raise PlanargsError(f"--depth-model needs --depth {' or --depth '.join(NETWORKS)}.")
+    stereo = depth == "stereo" or (not for_paper if wishes.stereo is None else wishes.stereo)
     if prompts is None:
-        homes = [depth.rpartition("/")[0]] * is_published(scene / depth) + ["."] * for_paper
+        homes = [depth.rpartition("/")[0]] * has_published(depth) + ["."] * for_paper
         folders = (f"{home}/{PUBLISHED_MASKS}" for home in homes)
-        masks = next((folder for folder in folders if (scene / folder).is_dir()), "")
+        masks = next((f for f in folders if (scene / f).is_dir() or f == stored.masks), "")
         prompts = PAPER_PROMPTS if for_paper and not masks else ()
     return Sources(
         for_paper,
         depth,
         stereo,
-        wishes.depth_model or DEPTH_MODELS.get(depth, ""),
+        (wishes.depth_model or DEPTH_MODELS[depth]) if depth in NETWORKS else "",
         prompts,
         wishes.detector or DETECTOR,
         wishes.segmenter or SEGMENTER,
         masks,
     )
+
+
+def require_effect(said: Wishes, sources: Sources) -> None:
+    if said.stereo is False and sources.stereo:
+        raise PlanargsError("--no-stereo leaves no depth. Give another source with --depth.")
+    if said.depth_model and not sources.depth_model:
+        raise PlanargsError(f"--depth-model needs --depth {' or --depth '.join(NETWORKS)}.")
 
 
 def with_depth_model(sources: Sources, wishes: Wishes) -> Sources:
@@ -81,10 +88,18 @@ def with_depth_model(sources: Sources, wishes: Wishes) -> Sources:
     return sources
 
 
-def with_prompt_models(sources: Sources) -> Sources:
-    """Fetch the detector and the segmenter, or go on without the prompts."""
+def with_prompt_models(sources: Sources, wishes: Wishes) -> Sources:
+    """Fetch the detector and the segmenter. If a default one is missing, drop the prompts."""
     if not sources.prompts:
         return sources
+    for flag, name in (("detector", wishes.detector), ("segmenter", wishes.segmenter)):
+        try:
+            if name:
+                locate(name, announce=note)
+        except ModelError as error:
+            raise PlanargsError(
+                f'--{flag} has no model: {error}. Mend that, or go on with --prompts "".'
+            ) from error
     try:
         locate(sources.detector, announce=note)
         locate(sources.segmenter, announce=note)

@@ -1,15 +1,20 @@
 """The list of stages, and those that come before and after the prior."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from planargs.core.files import read_json, write_json
+from planargs.core.errors import PlanargsError
+from planargs.core.files import read_arrays, read_json, write_json
 from planargs.core.progress import note, track
 from planargs.pipeline import prior_stages
 from planargs.pipeline.job import CHECKPOINT_FILE, GAUSSIANS_FILE, SCENE_FILE, Job, Product, Stage
+from planargs.pipeline.settings import completed_section
+from planargs.pipeline.workspace import stage_key
 from planargs.scene.gaussians import save_gaussians
 from planargs.scene.mesh import write_mesh
 from planargs.scene.scene import save_scene
@@ -51,14 +56,29 @@ def _read_photos(job: Job) -> Product:
 def _train(job: Job) -> Product:
     from planargs.train.loop import train
 
-    checkpoint, owner = job.out / CHECKPOINT_FILE, job.out / "cache/checkpoint.json"
-    device = job.device
-    if not owner.exists() or read_json(owner) != job.key:
-        checkpoint.unlink(missing_ok=True)
-        write_json(owner, job.key)
+    device, checkpoint = job.device, _claim_checkpoint(job)
     gaussians = train(job.scene, job.prior, job.settings.train, device, checkpoint)
     facts = {"device": device, "gaussians": len(gaussians.positions)}
     return Product({GAUSSIANS_FILE: partial(save_gaussians, gaussians=gaussians)}, facts)
+
+
+def _claim_checkpoint(job: Job) -> Path:
+    """Its path. The checkpoint of another training goes."""
+    from planargs.train.state import FORMAT as CHECKPOINT_FORMAT
+
+    checkpoint, owner = job.out / CHECKPOINT_FILE, job.out / "cache/checkpoint.json"
+    wanted = asdict(job.settings.train)
+    accepted = [wanted]
+    with suppress(FileNotFoundError, PlanargsError):
+        # An earlier version made its key from fewer settings.
+        stored = read_arrays(checkpoint, CHECKPOINT_FORMAT)[0]["settings"]
+        accepted += [stored] * (completed_section("train", {"train": stored}) == wanted)
+    revision = STAGES["train"].revision
+    keys = [stage_key("train", revision, job.source, {"train": values}) for values in accepted]
+    if not owner.exists() or read_json(owner) not in keys:
+        checkpoint.unlink(missing_ok=True)
+    write_json(owner, keys[0])
+    return checkpoint
 
 
 def _export_splats(job: Job) -> Product:

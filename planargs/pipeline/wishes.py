@@ -31,8 +31,8 @@ class Wishes:
 
     def after(self, earlier: "Wishes") -> "Wishes":
         if self.depth is not None:
-            # Those two were said of the earlier source.
-            model = earlier.depth_model if self.depth == earlier.depth else None
+            # Those two were said of the earlier source, or else of the paper's.
+            model = earlier.depth_model if self.depth == (earlier.depth or "dust3r") else None
             earlier = replace(earlier, stereo=None, depth_model=model)
         return replace(earlier, **{k: v for k, v in asdict(self).items() if v is not None})
 

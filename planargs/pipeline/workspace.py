@@ -67,7 +67,8 @@ class Workspace:
     def last_settings(self, stages: Iterable[str]) -> dict[str, Any]:
         """By section. Where two stages share one, the first counts."""
         records = [record for stage in stages if (record := self.record(stage))]
-        return dict(ChainMap(*(record.settings for record in records)))
+        known = ({k: v for k, v in r.settings.items() if v is not None} for r in records)
+        return dict(ChainMap(*known))
 
     def forget(self, stage: str) -> None:
         self._record_path(stage).unlink(missing_ok=True)
@@ -114,6 +115,10 @@ def is_unused(folder: Path) -> bool:
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def stage_key(name: str, revision: int, source: str, settings: dict[str, Any]) -> str:
+    return digest([name, revision, source, settings])
 
 
 def content_digest(folder: Path, paths: Sequence[Path]) -> str:

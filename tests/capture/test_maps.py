@@ -113,6 +113,14 @@ def test_maps_of_held_out_photos_are_not_read(tmp_path):
     assert np.array_equal(read_depth_folder(folder, capture, scene)[0].values, ramp(1))
 
 
+def test_maps_numbered_one_off_stop_even_if_the_bare_photo_is_held_out(tmp_path):
+    capture, scene = load(tmp_path / "scene", holdout=4)
+    folder = save_all(tmp_path / "maps")
+    (folder / "1.npy").rename(folder / "11.npy")
+    with pytest.raises(PlanargsError, match=r"have none, such as 1\.png"):
+        read_depth_folder(folder, capture, scene)
+
+
 def test_too_few_or_too_many_maps_are_named(loaded, tmp_path):
     folder, events = save_all(tmp_path / "maps"), []
     save(folder / "11.npy", ramp(0))

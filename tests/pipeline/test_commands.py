@@ -15,7 +15,9 @@ from plyfile import PlyData
 from scipy.spatial.transform import Rotation
 
 from planargs import api
+from planargs.core.files import read_arrays, write_arrays
 from planargs.evaluate.mesh_file import read_mesh
+from planargs.pipeline.workspace import digest
 from planargs.scene.mesh import Mesh, write_mesh
 
 
@@ -143,6 +145,18 @@ def test_results_of_version_0_1_are_used_until_their_own_command_runs(done):
     assert computed(out) == ["mesh"]
     assert planargs("preprocess", done) == 0
     assert computed(out) == ["planes"]
+
+
+def test_a_training_that_version_0_1_began_is_resumed(done, capsys):
+    out = done / "output"
+    header, arrays = read_arrays(out / "checkpoint.npz", 1)
+    del header["settings"]["recipe"]
+    write_arrays(out / "checkpoint.npz", 1, header | {"step": 30}, arrays)
+    key = digest(["train", 1, read(out, "cache/planes.json")["key"], {"train": header["settings"]}])
+    (out / "cache/checkpoint.json").write_text(json.dumps(key))
+    (out / "cache/train.json").unlink()
+    assert planargs("train", done, *QUICK) == 0
+    assert "Resuming training from step 30 of 40" in capsys.readouterr().err
 
 
 def test_train_needs_only_the_output_folder_and_no_geometry_library(done, tmp_path):

@@ -17,7 +17,8 @@ from planargs.capture.capture import read_capture
 from planargs.evaluate.mesh_file import read_mesh
 from planargs.geometry.camera import Camera
 from planargs.geometry.raycast import Raycaster
-from planargs.pipeline.wishes import parse_prompts
+from planargs.pipeline.sources import Sources, choose_sources
+from planargs.pipeline.wishes import Wishes, parse_prompts
 from planargs.scene.prior import load_prior
 
 
@@ -79,18 +80,22 @@ def test_without_models_the_prompts_get_one_warning_and_geometric_names(room, no
     assert (computed(out), read(out)["skipped"]) == ([], {})
 
 
-def test_prompts_are_served_once_the_models_are_there_and_remembered(room, prompt_models):
+def test_prompts_are_served_once_the_models_are_there_and_remembered(
+    room, prompt_models, monkeypatch, capsys
+):
     out = room / "output"
-    away = shutil.move(prompt_models[1], room.parent / "away")
-    assert planargs("preprocess", room, "--prompts", "wall,door", *prompt_models) == 0
-    assert "regions" not in computed(out)
-    shutil.move(away, prompt_models[1])
-    assert planargs("preprocess", room, "--models.key-views", 3, "--vis") == 0
+    with monkeypatch.context() as patch:
+        patch.setattr("planargs.priors.weights.find_spec", lambda name: None)
+        assert planargs("preprocess", room, "--prompts", "wall,door") == 0
+    assert planargs("mesh", room, "--from", "prior", "--prompts", "wall,door") == 0
+    assert computed(out) == ["mesh-prior"]
+    assert planargs("preprocess", room, *prompt_models, "--vis") == 0
     assert computed(out) == ["regions", "planes", "pictures"]
     assert read(out)["settings"]["prompts"] == ["wall", "door"]
     pictures = {path.stem for path in (out / "vis/004").iterdir()}
     assert {"boxes", "regions", "depth", "normals", "confidence", "planes"} < pictures
 
+    assert fails(capsys, "--segmenter has no model", "mesh", room, "--segmenter", "./typo")
     shutil.rmtree(prompt_models[1])
     assert planargs("mesh", room, "--from", "prior") == 0
     assert (computed(out), read(out)["skipped"]) == (["mesh-prior"], {})
@@ -130,7 +135,8 @@ def test_good_maps_improve_the_mesh_and_are_remembered(room, maps, tmp_path):
         "import sys; from planargs.cli.main import main; main();"
         "assert not {'torch', 'numba', 'open3d', 'cv2'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script, "preprocess", moved], check=True)
+    command = ["preprocess", moved, "--models.key-views", "5"]
+    subprocess.run([sys.executable, "-c", script, *command], check=True)
     assert computed(moved / "output") == []
     assert planargs("mesh", moved, "--from", "prior", "--no-stereo") == 0
     assert computed(moved / "output") == ["depth", "planes", "mesh-prior"]
@@ -186,8 +192,21 @@ def test_the_paper_preset_takes_the_priors_that_the_published_code_left(
     assert prior.confidence.max() == pytest.approx(0.8)
     assert np.array_equal(prior.label > 0, normal[..., 1] < -0.5)
 
+    alone = shutil.copytree(room / "output", room.parent / "alone")
+    for command in ("preprocess", "mesh"):
+        flags = ["--from", "prior"] * (command == "mesh")
+        assert planargs(command, alone, *flags, "--preset", "paper", "--detector", command) == 0
+        assert computed(alone) == ["mesh-prior"] * (command == "mesh")
+
     stages = api.preprocess(room, depth=room / "geomprior").report["stages"]
     assert (stages["depth"]["stereo"], stages["regions"]["source"]) == (True, "published")
+
+
+def test_a_model_given_for_the_paper_waits_until_dust3r_is_wanted_again(tmp_path):
+    wishes = Wishes(depth_model="mine", stereo=False)
+    assert choose_sources(wishes, tmp_path, False, Sources()) == Sources()
+    assert Wishes(depth="dust3r").after(wishes).depth_model == "mine"
+    assert Wishes(depth="mono").after(wishes).depth_model is None
 
 
 def test_the_paper_preset_falls_back_on_stereo_and_says_so(room, no_models):
