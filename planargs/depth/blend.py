@@ -13,8 +13,9 @@ _REGION = 0.05
 _LEAST_EVIDENCE = 0.05
 # The worth of aligned depth against stereo's confidence, by its relative error. A sensor's wins
 # everywhere, a good network's on blank surfaces, and a poor one's only where there is nothing else.
-_ERRORS = (0.001, 0.005, 0.015)
-_WORTHS = (3.0, 0.1, 0.003)
+POOR_ERROR = 0.0075
+_ERRORS = (0.0005, 0.002, 0.0045, POOR_ERROR)
+_WORTHS = (3.0, 0.2, 0.1, 0.003)
 
 
 def blend(stereo: MeasuredDepth, aligned: MeasuredDepth, error: float) -> MeasuredDepth:

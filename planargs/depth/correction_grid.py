@@ -1,5 +1,6 @@
 """The grid of nodes that holds one view's correction, and that gives way at its edges."""
 
+import cv2
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -13,6 +14,9 @@ NODES = SIDE * SIDE
 # A step in log depth, between neighbouring pixels, that the slopes on both sides do not explain.
 _JUMP = 0.005
 _LEAST_BOND = 0.2
+# Matching gives the background, this share of the width around a nearer thing, that thing's depth.
+_HALO = 0.02
+_NEARER = 0.92
 
 
 class Grid:
@@ -45,9 +49,12 @@ class Grid:
 
     def targets(self, samples: Samples) -> tuple[Int[np.ndarray, " n"], Float[np.ndarray, " n"]]:
         """The node that each sample bears on, and the change of log depth that it asks for."""
-        depth = self._aligned.depth.ravel()[samples.pixel]
-        pixel, known = samples.pixel[depth > 0], depth > 0
-        nodes, weights = self._blend(pixel)
+        whole = self._aligned.depth
+        window = np.ones((2 * round(_HALO * self.camera.width) + 1,) * 2, np.uint8)
+        nearest = cv2.erode(np.where(whole > 0, whole, np.inf), window).ravel()[samples.pixel]
+        depth = whole.ravel()[samples.pixel]
+        known = (depth > 0) & (nearest > _NEARER * depth)
+        nodes, weights = self._blend(samples.pixel[known])
         strongest = nodes[np.arange(len(nodes)), weights.argmax(axis=1)]
         return strongest, np.log(samples.depth[known] / depth[known])
 

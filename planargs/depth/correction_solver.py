@@ -72,7 +72,7 @@ class Solver:
         points = np.vstack([grid.points() for grid in self._grids])[self._sampled]
         used = np.floor(points / _CELL).sum(axis=1) % 2 == 0
         moved = self._solve(ROUNDS - 2, used)[0][self._sampled[~used]]
-        return float(np.mean(np.abs(moved))) if len(moved) else self.warp
+        return float(np.median(np.abs(moved))) if len(moved) else self.warp
 
     def corrected(self, view: int, depth: Float[np.ndarray, "height width"]) -> np.ndarray:
         grid = self._grids[view]

@@ -9,7 +9,7 @@ import numpy as np
 
 from planargs.core.parallel import parallel_map
 from planargs.depth.align import align, correlations, depth_power
-from planargs.depth.blend import blend
+from planargs.depth.blend import POOR_ERROR, blend
 from planargs.depth.carry import settle
 from planargs.depth.correction import correct
 from planargs.depth.merge_report import Facts, note_doubts, refuse
@@ -71,12 +71,13 @@ def merge_estimates(
         return blend(stereo[i], settled, corrected.error) if stereo else settled
 
     merged = parallel_map(finish, range(len(cameras)), "Merging depth")
+    is_poor = stereo is not None and corrected.error > POOR_ERROR
     facts = Facts(
         "depth" if power == 1 else "inverse depth",
         round(corrected.warp, 4),
         round(corrected.error, 4),
         round(agreement, 3),
-        [names[i] for i in keys if weights.get(i, 1) < 1],
+        [names[i] for i in keys if i in weights and (weights[i] < 1 or is_poor)],
         [names[i] for i in keys if i not in weights],
     )
     note_doubts(facts, stereo is not None)

@@ -11,7 +11,8 @@ from planargs.geometry.camera import Camera
 from planargs.scene.estimate import Estimate
 from planargs.scene.prior import MeasuredDepth
 
-_MOST_SAMPLES = 1500
+_MOST_SAMPLES = 250
+"""Stereo's errors are alike over whole surfaces, so more samples would only overrate it."""
 _JUMP = 0.01
 """As a share of the range of a map's values."""
 

@@ -205,3 +205,10 @@ def test_one_map_is_enough(case):
     best = int(np.argmax([len(points.depth) for points in case.points]))
     merged, _, _ = merge_with_notes(case, {best: exact(case)[best]})
     assert np.median(errors(case, merged, [best, best - 1])) < 0.02
+
+
+def test_maps_that_only_bend_to_the_stereo_are_reported_and_weigh_little(case):
+    estimates, stereo = learned(case, warp=0.13, warp_cells=8), patchy_stereo(case)
+    merged, facts, notes = merge_with_notes(case, estimates, stereo)
+    assert len(facts["down_weighted"]) == len(estimates) and len(notes) == 1
+    assert max(m.confidence[:, -20:].max() for m in merged) < 0.01
