@@ -43,7 +43,7 @@ class Samples(NamedTuple):
     confidence: Float[np.ndarray, "*region sample"]
 
 
-def survey(
+def sample_regions(
     regions: Regions, camera: Camera, measured: MeasuredDepth
 ) -> tuple[Int16[np.ndarray, "height width"], list[tuple[Rim, Samples]]]:
     """The connected regions that have measured points, and an image of 1 + their indices."""

@@ -11,7 +11,7 @@ from planargs.geometry.camera import Camera
 from planargs.geometry.plane import Plane
 from planargs.planes.hints import Hint
 from planargs.planes.lp3.boxes import noun
-from planargs.planes.lp3.flatness import Samples, scores, stacked, survey
+from planargs.planes.lp3.flatness import Samples, sample_regions, scores, stacked
 from planargs.planes.lp3.masks import resampled
 from planargs.planes.lp3.proposals import propose
 from planargs.planes.support import Candidate, support_maps
@@ -42,8 +42,8 @@ def join_regions(
 ) -> tuple[list[Candidate], list[Hint]]:
     """The candidates with those of the flat regions, and a hint of each camera's size."""
     views = range(len(cameras))
-    surveys = parallel_map(lambda i: survey(regions[i], cameras[i], measured[i]), views)
-    found = [region for _, view in surveys for region in view]
+    sampled = parallel_map(lambda i: sample_regions(regions[i], cameras[i], measured[i]), views)
+    found = [region for _, view in sampled for region in view]
     if not found:
         return list(candidates), []
     samples = stacked([samples for _, samples in found])
@@ -52,7 +52,7 @@ def join_regions(
         return [], []
     labels, gains = _choose_planes(samples, joined)
     hints, start = [], 0
-    for numbered, view in surveys:
+    for numbered, view in sampled:
         own = slice(start, start := start + len(view))
         hints.append(Hint(*(np.insert(a[own], 0, 0)[numbered] for a in (labels, gains))))
     return joined, hints
