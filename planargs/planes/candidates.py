@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Bool
 
 from planargs.core.parallel import parallel_map
 from planargs.depth.images import noise_level, texture
@@ -22,23 +23,24 @@ _SHELL_THICKNESS = 0.1
 _MOST_AREA_BEHIND_SHELL = 0.02
 
 
+def blank_masks(greys: Sequence[np.ndarray]) -> list[Bool[np.ndarray, "limit height width"]]:
+    """Each view's pixels without texture, by a lenient limit and by a strict one."""
+    textures = [texture(grey) for grey in greys]
+    noise = noise_level(textures)
+    limits = np.array([max(level, factor * noise) for level, factor in _BLANK_LIMITS])
+    return [detail < limits[:, None, None] for detail in textures]
+
+
 def propose_planes(
     surfels: Surfels,
     axes: np.ndarray,
     cameras: Sequence[Camera],
-    greys: Sequence[np.ndarray],
+    blanks: Sequence[Bool[np.ndarray, "limit height width"]],
     measured: Sequence[MeasuredDepth],
 ) -> list[Candidate]:
     """Planes of the anchor mesh's flat parts, and of the rims of the photos' blank regions."""
-    textures = [texture(grey) for grey in greys]
-    noise = noise_level(textures)
-    limits = [max(level, factor * noise) for level, factor in _BLANK_LIMITS]
     found = parallel_map(
-        lambda i: [
-            rim
-            for limit in limits
-            for rim in find_rims(cameras[i], measured[i], textures[i] < limit)
-        ],
+        lambda i: [rim for blank in blanks[i] for rim in find_rims(cameras[i], measured[i], blank)],
         range(len(cameras)),
         "Finding planes",
     )

@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from planargs.core.errors import PlanargsError
 from planargs.core.parallel import parallel_map
 from planargs.depth.images import shrink, to_grey
 from planargs.fusion.tsdf import DepthView, fuse
-from planargs.geometry.neighbours import Neighbours, pixel_transfer
-from planargs.geometry.raycast import Raycaster
-from planargs.planes.candidates import mark_shell, propose_planes
-from planargs.planes.evidence import Evidence
+from planargs.geometry.key_views import key_views
+from planargs.planes.candidates import blank_masks, mark_shell, propose_planes
 from planargs.planes.hints import Hint
-from planargs.planes.labelling import Labelled, label_view
+from planargs.planes.labeller import Labeller
 from planargs.planes.lp3.join import join_regions, name_by_regions
 from planargs.planes.names import name_planes
-from planargs.planes.support import Candidate, support_maps
+from planargs.planes.placing import place_planes
+from planargs.planes.segments import find_segments, sharpen_axes
+from planargs.planes.support import Candidate
 from planargs.planes.surfels import room_axes, surfels_of
+from planargs.planes.survey import survey_planes
 from planargs.planes.view_prior import view_priors
 from planargs.scene.mesh import Mesh
 from planargs.scene.prior import MeasuredDepth, Prior
@@ -28,7 +27,8 @@ from planargs.scene.scene import Scene, View
 _VOXEL = 0.02
 _ANCHOR_WEIGHT = 0.4
 _COMPLETED_WEIGHT = 0.03
-_NEIGHBOURS = 6
+_LEAST_KEY_VIEWS = 60
+_VIEWS_PER_KEY_VIEW = 3
 
 
 def complete_with_planes(
@@ -62,16 +62,27 @@ def _complete(
     ]
     anchor = _fuse_some(confident, _ANCHOR_WEIGHT, "Fusing measurements", noisy=True)
     surfels = surfels_of(anchor)
+    labeller = Labeller(confident, greys, anchor)
     candidates: list[Candidate] = []
     hints: list[Hint] = []
     if len(surfels.areas):
-        axes = room_axes(surfels)
+        axes, blanks = room_axes(surfels), blank_masks(greys)
         if geometric:
-            candidates = propose_planes(surfels, axes, cameras, greys, measured)
+            candidates = propose_planes(surfels, axes, cameras, blanks, measured)
         if regions:
             candidates, hints = join_regions(candidates, regions, cameras, measured, axes)
+        # A first labelling shows which edges bound which plane, and those then place it.
+        keys = key_views(cameras, max(_LEAST_KEY_VIEWS, len(views) // _VIEWS_PER_KEY_VIEW))
+        trial = labeller.label(keys, mark_shell(candidates, surfels, axes), hints, "Placing planes")
+        segments = parallel_map(lambda i: find_segments(views[i]), keys, "Finding edges")
+        edge_axes = sharpen_axes(axes, segments)
+        survey = survey_planes(
+            [confident[i] for i in keys], [blanks[i][0] for i in keys], trial, segments, edge_axes
+        )
+        candidates, new_label = place_planes(candidates, survey, edge_axes)
         candidates = mark_shell(candidates, surfels, axes)
-    labelled = _label_views(confident, greys, anchor, candidates, hints)
+        hints = [hint._replace(label=new_label[hint.label]) for hint in hints]
+    labelled = labeller.label(range(len(views)), candidates, hints, "Labelling views")
     completed = [
         replace(view, depth=done.depth, trust=done.trust)
         for view, done in zip(confident, labelled, strict=True)
@@ -88,42 +99,3 @@ def _fuse_some(views: Sequence[DepthView], least_weight: float, task: str, noisy
             "these photos, and that the photos overlap and were taken from different places."
         )
     return mesh
-
-
-def _label_views(
-    views: Sequence[DepthView],
-    greys: Sequence[np.ndarray],
-    anchor: Mesh,
-    candidates: Sequence[Candidate],
-    hints: Sequence[Hint],
-) -> list[Labelled]:
-    caster = Raycaster(anchor.vertices, anchor.faces)
-    neighbours = Neighbours([view.camera for view in views])
-    planes = np.array([(*c.plane.normal, c.plane.offset) for c in candidates]).reshape(-1, 4)
-    maps = support_maps(candidates)
-
-    def gather(i: int) -> Evidence:
-        view = views[i]
-        anchored = caster.view(view.camera).distance
-        own = np.where(view.depth > 0, view.depth, anchored)
-        return Evidence(
-            view.camera.centre,
-            view.camera.world_rays(),
-            greys[i],
-            view.depth,
-            view.trust,
-            anchored,
-            own,
-        )
-
-    evidence = parallel_map(gather, range(len(views)))
-
-    def label(i: int) -> Labelled:
-        others = [
-            (evidence[j], pixel_transfer(views[i].camera, views[j].camera))
-            for j in neighbours.choose(i, _NEIGHBOURS)
-        ]
-        hint = hints[i] if hints else None
-        return label_view(evidence[i], views[i].colour, others, planes, maps, hint)
-
-    return parallel_map(label, range(len(views)), "Labelling views")

@@ -19,10 +19,11 @@ _UPRIGHT = np.sin(np.radians(10))
 _LARGE_AREA = 1.5
 _LEAST_SHELL_AREA = 0.4
 _LEAST_TABLE_AREA = 0.15
-_CLEARLY = 0.12
+_BESIDE = 0.12
 _NEARBY = 0.3
 _LEAST_WALL_HEIGHT = 0.6
 _MOST_BEHIND = 0.03
+_MOST_ENCLOSED = 0.35
 # In heights of the eye above the floor: the one measure of size that every capture has.
 _HIGHEST_FLOOR = 0.06
 _TABLE_HEIGHTS = (0.2, 0.75)
@@ -74,10 +75,12 @@ class _Room:
         top = large_patches(part, _LEAST_TABLE_AREA)
         if len(top.areas) == 0 or not _TABLE_HEIGHTS[0] < height < _TABLE_HEIGHTS[1]:
             return "other"
-        # A low table stands free, where a bed or a seat has a back that rises beside it.
-        around = self._around(top, _CLEARLY)
-        rising = around.areas @ (np.abs(plane.height_of(around.points) - 0.25) < 0.15)
-        return "table" if height > _HIGHEST_SEAT or rising < 0.3 * top.areas.sum() else "other"
+        # A low table stands on legs, where a bed or a seat has sides below it and a back above.
+        around = self._around(top, _BESIDE)
+        away = np.abs(plane.height_of(around.points))
+        sides = (np.abs(around.normals @ self.up) < 0.7) & (away > 0.1) & (away < 0.1 + _NEARBY)
+        enclosed = around.areas @ sides / (4 * np.sqrt(top.areas.sum()) * _NEARBY)
+        return "table" if height > _HIGHEST_SEAT or enclosed < _MOST_ENCLOSED else "other"
 
     def _is_ceiling(self, plane: Plane, part: Surfels) -> bool:
         """It is overhead with nothing above it. One that slopes must be more than a cornice."""

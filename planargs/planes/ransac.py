@@ -45,7 +45,7 @@ def _best_trial(surfels: Surfels, axes: np.ndarray, random: np.random.Generator)
     seeds = surfels[
         random.choice(len(surfels.areas), _TRIALS, p=surfels.areas / surfels.areas.sum())
     ]
-    snapped = _nearest_axis(seeds.normals, axes)
+    snapped = nearest_axis(seeds.normals, axes)
     normals = np.vstack([snapped, seeds.normals])
     offsets = (normals * np.vstack([seeds.points] * 2)).sum(axis=1)
     columns = np.column_stack([surfels.points, surfels.normals, surfels.areas]).T
@@ -91,12 +91,12 @@ def large_patches(surfels: Surfels, least_area: float = _LEAST_AREA) -> Surfels:
 def _refit(members: Surfels, plane: Plane, axes: np.ndarray) -> Plane:
     """The best fit, or the plane along a room axis if the points cannot tell the two apart."""
     free = fit_plane(members.points, members.areas, plane.normal)
-    axis = _nearest_axis(free.normal[None], axes)[0]
+    axis = nearest_axis(free.normal[None], axes)[0]
     aligned = Plane(axis, float(np.average(members.points @ axis, weights=members.areas)))
     gap = aligned.height_of(members.points) - free.height_of(members.points)
     return aligned if np.sqrt(np.mean(gap**2)) < _SNAP_DISTANCE else free
 
 
-def _nearest_axis(normals: Float[np.ndarray, "normal 3"], axes: np.ndarray) -> np.ndarray:
+def nearest_axis(normals: Float[np.ndarray, "normal 3"], axes: np.ndarray) -> np.ndarray:
     signed = np.vstack([axes, -axes])
     return signed[(normals @ signed.T).argmax(axis=1)]

@@ -50,7 +50,7 @@ def find_rims(
 ) -> list[Rim]:
     points, rays = camera.unproject(measured.depth), camera.world_rays()
     rims = []
-    for region in _large_regions(blank):
+    for region in large_regions(blank):
         reach = cv2.dilate(region.astype(np.uint8), np.ones((2 * _RIM_PIXELS + 1,) * 2, np.uint8))
         rim = (reach > 0) & (measured.confidence > _LEAST_CONFIDENCE)
         if rim.sum() >= 10:
@@ -87,7 +87,7 @@ def rim_patches(rims: Sequence[Rim], plane: Plane) -> list[Float[np.ndarray, "_ 
     return patches
 
 
-def _large_regions(blank: np.ndarray) -> Iterator[np.ndarray]:
+def large_regions(blank: np.ndarray) -> Iterator[np.ndarray]:
     _, regions, statistics, _ = cv2.connectedComponentsWithStats(
         blank.astype(np.uint8), connectivity=4
     )

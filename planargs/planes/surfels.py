@@ -29,7 +29,7 @@ def surfels_of(mesh: Mesh) -> Surfels:
     """One surfel per grid cell. Crumpled surface cancels out, and so gets little area."""
     vectors = mesh.area_vectors()
     centres = mesh.vertices[mesh.faces].mean(axis=1)
-    cell = np.unique(_cells(centres), return_inverse=True)[1]
+    cell = np.unique(cells_of(centres), return_inverse=True)[1]
     sums = np.column_stack([np.bincount(cell, column) for column in (*centres.T, *vectors.T)])
     areas = np.linalg.norm(sums[:, 3:], axis=1)
     normals = sums[:, 3:] / np.maximum(areas, 1e-12)[:, None]
@@ -52,7 +52,7 @@ def surfels_of_prior(
             (camera.centre + offsets, view.normal[y, x] @ camera.rotation, view.label[y, x])
         )
     points, normals, labels = (np.concatenate(column) for column in zip(*samples, strict=True))
-    first = np.unique(_cells(points), return_index=True)[1]
+    first = np.unique(cells_of(points), return_index=True)[1]
     # A slanted surface passes through more cells, and has less of its area in each.
     areas = SPACING**2 / np.abs(normals[first]).sum(axis=1)
     return Surfels(points[first], normals[first], areas), labels[first]
@@ -77,8 +77,11 @@ def room_axes(surfels: Surfels) -> Float[np.ndarray, "axis 3"]:
     return axes
 
 
-def _cells(points: Float[np.ndarray, "point 3"]) -> Int[np.ndarray, " point"]:
-    return np.floor(points / SPACING).astype(np.int64) @ (1 << 42, 1 << 21, 1)
+def cells_of(
+    points: Float[np.ndarray, "point 3"], spacing: float = SPACING
+) -> Int[np.ndarray, " point"]:
+    """A number for each point's grid cell."""
+    return np.floor(points / spacing).astype(np.int64) @ (1 << 42, 1 << 21, 1)
 
 
 def _turn_towards(

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -34,15 +35,18 @@ def test_planes_fill_what_stereo_cannot_see(whole_room, measured, prior):
     assert share_right(whole_room, prior.views) > 0.8
 
 
-def test_the_floor_and_the_largest_walls_are_among_the_planes(whole_room, prior):
+def test_the_large_walls_floor_and_ceiling_are_named_and_in_place(whole_room, prior):
     frame = whole_room.scene.frame
     truth = json.loads((whole_room.folder / "truth/planes.json").read_text())
-    large = [true for true in truth if true["area"] > 6 and true["label"] in ("wall", "floor")]
-    assert len(large) >= 3
+    large = [true for true in truth if true["area"] > 6]
+    assert {true["label"] for true in large} == {"wall", "floor", "ceiling"}
+    assert prior.up[2] > np.cos(np.radians(0.5))
     for true in large:
         offset = (true["offset"] - frame.origin @ true["normal"]) / frame.unit
         assert any(
-            p.normal @ true["normal"] > 0.999 and abs(p.offset - offset) < 0.03
+            p.normal @ true["normal"] > np.cos(np.radians(0.5))
+            and abs(p.offset - offset) * frame.unit < 0.03
+            and p.label == true["label"]
             for p in prior.planes
         ), true
 
@@ -64,3 +68,10 @@ def test_no_measurement_is_a_clear_error(whole_room, measured):
     nothing = [MeasuredDepth(0 * m.depth, 0 * m.confidence) for m in measured]
     with pytest.raises(PlanargsError, match="mesh is empty"):
         complete_with_planes(whole_room.scene, nothing)
+
+
+def test_with_no_proposals_the_measured_surface_is_the_prior(whole_room, measured):
+    scene = replace(whole_room.scene, views=whole_room.scene.views[:6])
+    bare = complete_with_planes(scene, measured[:6], geometric=False)
+    assert bare.planes == [] and bare.up is None
+    assert all(view.depth.any() and not view.label.any() for view in bare.views)
