@@ -16,7 +16,7 @@ from planargs.depth.merge_report import Facts, note_doubts, refuse
 from planargs.depth.samples import Samples, dense_samples, resample, sparse_samples
 from planargs.depth.settings import StereoSettings
 from planargs.depth.sparse import sparse_depths
-from planargs.depth.stereo import _depth_camera
+from planargs.depth.stereo import depth_camera
 from planargs.geometry.camera import Camera
 from planargs.geometry.neighbours import Neighbours
 from planargs.scene.estimate import Estimates
@@ -90,7 +90,7 @@ def _measurements(
     if stereo:
         cameras = [v.camera.sized_like(m.depth) for v, m in zip(scene.views, stereo, strict=True)]
         return cameras, [dense_samples(measured, _CONFIDENT_STEREO) for measured in stereo]
-    cameras = [_depth_camera(view.camera, StereoSettings().focal_length) for view in scene.views]
+    cameras = [depth_camera(view.camera, StereoSettings().focal_length) for view in scene.views]
     return cameras, list(map(sparse_samples, sparse_depths(scene), cameras))
 
 

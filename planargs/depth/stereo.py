@@ -24,7 +24,7 @@ def stereo_depth(
 ) -> list[MeasuredDepth]:
     """Depth and confidence for each view, at half the width at which it is matched."""
     views = range(len(scene.views))
-    cameras = [_depth_camera(view.camera, settings.focal_length) for view in scene.views]
+    cameras = [depth_camera(view.camera, settings.focal_length) for view in scene.views]
     matching = [camera.scaled(2) for camera in cameras]
     greys = parallel_map(lambda i: to_grey(shrink(scene.views[i].image, matching[i])), views)
     small_greys = [shrink(grey, camera) for grey, camera in zip(greys, cameras, strict=True)]
@@ -57,7 +57,7 @@ def stereo_depth(
     return parallel_map(confirm, views)
 
 
-def _depth_camera(camera: Camera, focal_length: float) -> Camera:
+def depth_camera(camera: Camera, focal_length: float) -> Camera:
     """A wide lens needs more pixels for the same precision; a long one keeps a usable image."""
     pixels = camera.width * camera.height * focal_length**2 / (camera.fx * camera.fy)
     return camera.limited_to(np.clip(pixels, 1.1 * focal_length**2, 4 * focal_length**2)).scaled(
