@@ -1,6 +1,5 @@
 """The priors that the published PlanarGS code leaves in a scene."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +10,11 @@ from planargs.capture.maps import for_each_map, read_map
 from planargs.core.errors import PlanargsError
 from planargs.core.files import read_json
 from planargs.geometry.camera import Camera
-from planargs.scene.estimate import Estimate, Estimates
+from planargs.scene.estimate import Estimate, Estimates, with_paper_confidence
 from planargs.scene.regions import Regions
 from planargs.scene.scene import Scene
 
 _MOST_PIXELS = 350_000
-_CONFIDENT = 0.1
-"""Of the scene's highest confidence."""
-_LEAST_WEIGHT = 0.11
-"""A view of weight 0 still gives its normals, so its mask must survive the threshold."""
 _MOST_REGIONS = 1000
 
 
@@ -41,14 +36,11 @@ def read_published_depth(folder: Path, capture: Capture, scene: Scene) -> Estima
         known = (depth > 0) & np.isfinite(depth + confidence + normal.sum(axis=2))
         normal = np.where(known[..., None], normal, 0)
         estimate = Estimate(np.where(known, depth, 0), np.where(known, confidence, 0), normal)
-        return estimate, max(weight, _LEAST_WEIGHT)
+        return estimate, weight
 
     maps = for_each_map(folder / "aligned_depth", capture, scene, read, "Reading depth maps")
-    least = _CONFIDENT * max(estimate.confidence.max() for estimate, _ in maps.values())
-    return {
-        view: replace(estimate, confidence=np.float32(weight) * (estimate.confidence > least))
-        for view, (estimate, weight) in maps.items()
-    }
+    estimates = {view: estimate for view, (estimate, _) in maps.items()}
+    return with_paper_confidence(estimates, {view: weight for view, (_, weight) in maps.items()})
 
 
 def read_published_masks(folder: Path, capture: Capture, scene: Scene) -> list[Regions]:

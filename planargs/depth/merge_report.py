@@ -30,7 +30,7 @@ def refuse(
     cause = f"The depth maps {fault} {_measurements(stereo is not None)}"
     remedy = "Check that each map shows its own photo, the same way up"
     if stereo is None:
-        raise PlanargsError(f"{cause}. {remedy}, or leave out --no-stereo.")
+        raise PlanargsError(f"{cause}. {remedy}, or give --with-stereo.")
     note(f"{cause}, so they get no weight. {remedy}.")
     return list(stereo), asdict(facts)
 

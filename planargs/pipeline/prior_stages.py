@@ -20,7 +20,7 @@ from planargs.pipeline.job import (
     Product,
 )
 from planargs.pipeline.wishes import NETWORKS
-from planargs.pipeline.workspace import digest, is_output
+from planargs.pipeline.workspace import Workspace, digest, is_output
 from planargs.scene.estimate import load_estimates, save_estimates
 from planargs.scene.prior import MeasuredDepth, Prior, load_measured, save_measured, save_prior
 from planargs.scene.regions import Regions, load_regions, save_regions
@@ -131,7 +131,7 @@ def find_planes(job: Job) -> Product:
         "prior": "scene",
     }
     # Stereo alone has no depth on plain walls, which is where the paper's terms need it.
-    if job.settings.planes.prior == "view" and job.sources.depth != "stereo":
+    if job.settings.planes.prior == "view" and _alignment(job).get("read_as"):
         prior, facts["prior"] = _per_view_prior(job, measured, regions, prior), "view"
     return Product(
         {
@@ -153,18 +153,28 @@ def draw_pictures(job: Job) -> Product:
 def _per_view_prior(
     job: Job, measured: list[MeasuredDepth], regions: list[Regions] | None, completed: Prior
 ) -> Prior:
+    from planargs.depth.paper_depth import paper_depth
     from planargs.planes.per_view import per_view_prior
 
-    normals = {}
-    if not job.sources.stereo:
+    estimates, down_weighted = (
+        load_estimates(job.out / ESTIMATE_FILE),
+        _alignment(job)["down_weighted"],
+    )
+    doubted = {i for i, view in enumerate(job.scene.views) if view.name in down_weighted}
+    measured, normals = paper_depth(measured, estimates, doubted), {}
+    for view, estimate in estimates.items():
         # Only the published files have normals, and they are aligned already.
-        for view, estimate in load_estimates(job.out / ESTIMATE_FILE).items():
-            if estimate.normal is not None:
-                measured[view] = MeasuredDepth(estimate.values, estimate.confidence)
-                normals[view] = estimate.normal
+        if estimate.normal is not None and not job.sources.stereo:
+            measured[view] = MeasuredDepth(estimate.values, estimate.confidence)
+            normals[view] = estimate.normal
     names = [plane.label for plane in completed.planes]
     regions = regions or [Regions(view.label, names) for view in completed.views]
     return per_view_prior(job.scene, measured, regions, normals)
+
+
+def _alignment(job: Job) -> dict[str, Any]:
+    record = Workspace(job.out).record("depth")
+    return record.facts.get("alignment", {}) if record else {}
 
 
 def _regions(job: Job) -> list[Regions] | None:

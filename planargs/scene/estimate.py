@@ -1,7 +1,7 @@
 """Depth from a network or from the user's files, before it is aligned with the scene."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,10 @@ from jaxtyping import Float
 from planargs.core.files import read_arrays, write_arrays
 
 FORMAT = 1
+_CONFIDENT = 0.1
+"""Of the scene's highest confidence."""
+_LEAST_WEIGHT = 0.11
+"""A view of weight 0 still gives its normals, so its mask must outlast training's threshold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,17 @@ class Estimate:
 
 Estimates = Mapping[int, Estimate]
 """By index into `Scene.views`. Networks on a CPU see only some views."""
+
+
+def with_paper_confidence(estimates: Estimates, weights: Mapping[int, float]) -> Estimates:
+    """Confidence as the paper has it: the view's weight g inside the mask M, and 0 outside."""
+    least = _CONFIDENT * max(estimate.confidence.max() for estimate in estimates.values())
+    return {
+        i: replace(
+            e, confidence=np.float32(max(weights[i], _LEAST_WEIGHT)) * (e.confidence > least)
+        )
+        for i, e in estimates.items()
+    }
 
 
 def save_estimates(path: Path, estimates: Estimates) -> None:

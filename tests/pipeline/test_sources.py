@@ -161,6 +161,8 @@ def test_the_paper_preset_runs_on_a_folder_of_depth(room, maps, no_models, tmp_p
     assert read(out)["stages"]["planes"]["prior"] == "view"
     assert read(out)["stages"]["depth"]["stereo"] is False
     assert read(out)["skipped"]["prompts"].startswith("wall, floor, door, screen")
+    masks = np.array([view.confidence for view in load_prior(out / "cache/prior.npz").views])
+    assert np.mean(masks == 1) > 0.9
     assert len(read_mesh(out / "mesh.ply").faces) > 1000
     assert planargs("eval", room) == 0
     assert computed(out) == ["mesh-prior"]
