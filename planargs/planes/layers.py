@@ -1,5 +1,7 @@
 """The layers in which a plane's outline lies, and which of them is the plane itself."""
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float
 
@@ -19,7 +21,12 @@ _WEIGHT_TO_STAND_ALONE = 0.1
 _SHARED_LINES = 0.2
 
 
-def best_layer(plane: Plane, outline: Outline) -> Plane | None:
+class Layer(NamedTuple):
+    plane: Plane
+    merit: float
+
+
+def best_layer(plane: Plane, outline: Outline) -> Layer | None:
     """The plane, shifted to where many lines lie and spread widely. None if too few do."""
     weights, places = _layers(plane, outline)
     totals = weights.sum(axis=1)
@@ -28,10 +35,11 @@ def best_layer(plane: Plane, outline: Outline) -> Plane | None:
     moments = (shares @ (places[:, :, None] * places[:, None]).reshape(-1, 4)).reshape(-1, 2, 2)
     covariances = moments - means[:, :, None] * means[:, None] + _LEAST_SPREAD**2 * np.eye(2)
     usual = np.exp(-(((_SHIFTS - _USUAL_SHIFT) / _USUAL_SCATTER) ** 2) / 2)
-    best = np.argmax(np.sqrt(totals * np.linalg.det(covariances)) * usual)
+    merits = np.sqrt(totals * np.linalg.det(covariances)) * usual
+    best = merits.argmax()
     if totals[best] < _LEAST_WEIGHT or best in (0, len(_SHIFTS) - 1):
         return None
-    return Plane(plane.normal, plane.offset + _SHIFTS[best])
+    return Layer(Plane(plane.normal, plane.offset + _SHIFTS[best]), merits[best])
 
 
 def lies_apart(plane: Plane, outline: Outline) -> bool:

@@ -19,6 +19,9 @@ _LITTLE_FURNITURE = 0.5
 _ROLL_VOTE = 4.0
 _TOPS_VOTE = 3.0
 _UPRIGHT_VOTE = 0.3
+# Without panning the roll says nothing, and a corner of a room little: only the habit is left.
+_UNPANNED_UPRIGHT_VOTE = 4.0
+_LITTLE_PANNING = 0.1
 
 
 def find_up(
@@ -39,7 +42,9 @@ def _holding_votes(directions: np.ndarray, cameras: Sequence[Camera]) -> np.ndar
     edges = np.stack([camera.rotation[:2] for camera in cameras]) @ directions.T
     rolled, hanging = np.abs(edges).mean(axis=0), edges.mean(axis=0)
     either_way = (np.abs(hanging[::-1]) - _ROLL_VOTE * rolled).max(axis=0)
-    return either_way - _UPRIGHT_VOTE * hanging[1]
+    panning = 1 - np.linalg.norm(np.mean([camera.rotation[2] for camera in cameras], axis=0))
+    unpanned = _UNPANNED_UPRIGHT_VOTE * np.exp(-panning / _LITTLE_PANNING)
+    return either_way - _UPRIGHT_VOTE * hanging[1] - unpanned * np.clip(1.5 * hanging[1], -1, 1)
 
 
 def _furniture_votes(

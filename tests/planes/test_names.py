@@ -74,6 +74,14 @@ def test_up_and_names_hold_in_any_world_and_however_the_photos_are_stored(roll, 
             assert plane.label == (kind if kind in SHELL_AND_TABLES else "other"), surface
 
 
+@pytest.mark.parametrize("droops", [(-20,), (0,), (25,)])
+def test_up_holds_for_three_upright_photos_of_one_corner(droops):
+    prior, cameras = exact_prior(np.eye(3), 0, droops)
+    for first in range(0, 22, 3):
+        some = slice(first, first + 3)
+        assert name_planes(replace(prior, views=prior.views[some]), cameras[some]).up[2] > 0.99
+
+
 def test_a_table_is_no_floor_although_the_floor_is_unseen():
     prior, cameras = exact_prior(np.eye(3), 0, (-10, 20))
     views = [replace(view, depth=view.depth * (view.label != 1)) for view in prior.views]

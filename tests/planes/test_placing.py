@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -110,3 +112,25 @@ def test_a_plane_that_views_see_through_is_not_placed(pierced, offset):
         [Candidate(Plane(FACING, -2.95), [cells], cells[:0])], survey, np.eye(3)
     )
     assert kept.plane.offset == pytest.approx(offset, abs=0.004)
+
+
+@pytest.mark.parametrize("degrees", [2.5, 3.5])
+def test_a_wall_that_is_a_little_out_of_square_stays_so(degrees):
+    turn, centre = Rotation.from_euler("y", degrees, degrees=True), np.array([0, 0, 3.0])
+    cells, normal = turn.apply(sheet(4, 2.5, 0)) + centre, turn.apply(FACING)
+    square = rectangle(4, 2.5, 0, label=1, weight=0.1)
+    outline = replace(square, points=turn.apply(square.points) + centre)
+    labels = np.ones(len(cells), int)
+    survey = Survey(outline[outline.directions[:, 1] > 0], cells, labels, labels > 0, labels < 0)
+    wall = Candidate(Plane(normal, normal @ centre), [cells], cells[:0])
+    (kept,), _ = place_planes([wall], survey, np.eye(3))
+    assert_allclose(kept.plane.height_of(cells), 0, atol=0.004)
+
+
+def test_a_parallel_wall_in_another_room_keeps_its_place():
+    sheets = [sheet(3, 2.5, 3), sheet(2.5, 2.5, 3.09) + np.array([8, 0, 0])]
+    labels = np.repeat([1, 2], [len(s) for s in sheets])
+    survey = Survey(rectangle(3, 2.5, 3, 1, 0.1), np.vstack(sheets), labels, labels > 0, labels < 0)
+    walls = [Candidate(Plane(FACING, -s[0, 2]), [s], s[:0]) for s in sheets]
+    placed, _ = place_planes(walls, survey, np.eye(3))
+    assert_allclose([c.plane.offset for c in placed], [-3, -3.09], atol=0.004)
