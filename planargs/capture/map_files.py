@@ -29,23 +29,26 @@ def match_maps(folder: Path, names: Sequence[str], used: Sequence[str]) -> dict[
     """The map of each `used` photo that has one. `names` are all the photos that might."""
     files = {path.relative_to(folder).as_posix(): path for path in map_files(folder)}
     if not files:
-        raise PlanargsError(f"{folder} holds no .npy or .png file. Put one there for each photo.")
-    rules = (_without_suffixes, _stem, _numbers)
+        raise PlanargsError(
+            f"{folder} holds no .npy or .png file, and no other kind is read. Save each photo's "
+            "map with numpy.save, or as a 16-bit PNG."
+        )
+    rules = (_without_suffixes, _stem, _numbers, _without_model)
     pairs = max((_pairs(names, files, rule) for rule in rules), key=len)
     missing = [name for name in used if name not in pairs]
     strays = sorted(files.keys() - pairs.values())
     # Both at once mean that the numbering is off, and then the other pairs are wrong too.
     if (strays and len(pairs) < len(names)) or len(missing) == len(used):
         bare = [name for name in names if name not in pairs]
-        stray = f", and {len(strays)} files match no photo, such as {strays[0]}" if strays else ""
+        stray = f" Files without a photo: {len(strays)}, such as {strays[0]}." if strays else ""
         raise PlanargsError(
-            f"{folder} has {len(files)} maps for {len(names)} photos: {len(bare)} photos have "
-            f"none, such as {bare[0]}{stray}. Give each photo one map, with the photo's name."
+            f"{folder} has {len(files)} maps for {len(names)} photos. Photos without a map: "
+            f"{len(bare)}, such as {bare[0]}.{stray} Give each photo one map, named like it."
         )
     if missing:
         note(f"{folder} has no map for {len(missing)} of {len(used)} photos, such as {missing[0]}.")
     if strays:
-        note(f"Ignored {len(strays)} files in {folder} that match no photo, such as {strays[0]}.")
+        note(f"Files in {folder} that match no photo: {len(strays)}, such as {strays[0]}.")
     return {name: files[pairs[name]] for name in used if name in pairs}
 
 
@@ -74,3 +77,8 @@ def _stem(name: str) -> str:
 def _numbers(name: str) -> tuple[int, ...]:
     """So that frame0012.jpg finds depth12.png."""
     return tuple(map(int, re.findall(r"[0-9]+", _stem(name))))
+
+
+def _without_model(name: str) -> str:
+    """MiDaS appends a dash and its model's name."""
+    return re.sub(r"-(dpt|midas)_.*", "", _stem(name))

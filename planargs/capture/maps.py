@@ -24,6 +24,7 @@ T = TypeVar("T")
 _DEPTH_PIXELS = 100_000
 _MOST_VALUES = 150_000_000
 _LEAST_SIDE = 8
+_NO_HIT = 10
 _ASPECT_SLACK = 0.02
 """Networks round their sizes to whole patches."""
 
@@ -35,6 +36,10 @@ def read_depth_folder(folder: Path, capture: Capture, scene: Scene) -> Estimates
         # One negative value marks holes. Many belong to a map that was shifted.
         if len(np.unique(values[known & (values < 0)])) == 1:
             known &= values > 0
+        # Renderers write one huge value where a ray hits nothing.
+        largest = np.unique(values[known])[-2:]
+        if len(largest) == 2 and largest[1] / _NO_HIT > largest[0] > 0:
+            known &= values < largest[1]
         return Estimate(np.where(known, values, 0), known.astype(np.float32))
 
     return for_each_map(folder, capture, scene, read, "Reading depth maps")
@@ -67,7 +72,8 @@ def read_map(
     if abs(np.log(width * lens.height / (height * lens.width))) > slack:
         raise PlanargsError(
             f"{path} is {width}×{height}, but its photo is {lens.width}×{lens.height}. A map may "
-            "have any size, but must show the whole photo: not cropped, padded or turned."
+            "have any size, but must show the whole photo: not cropped, padded or turned. If it "
+            "was only stretched, resize it to the photo's aspect."
         )
     camera = camera.limited_to(width * height)
     places = _places(lens, camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy)

@@ -25,6 +25,9 @@ def read_published_depth(folder: Path, capture: Capture, scene: Scene) -> Estima
 
     def read(path: Path, lens: Lens, camera: Camera) -> tuple[Estimate, float]:
         camera = camera.limited_to(_MOST_PIXELS)
+        for beside in (folder / kind / path.name for kind in ("resized_confs", "prior_normal")):
+            if not beside.is_file():
+                raise PlanargsError(f"{beside} is missing. Restore it, or remove {path} too.")
         depth = read_map(path, lens, camera) / np.float32(scene.frame.unit)
         confidence = read_map(folder / "resized_confs" / path.name, lens, camera)
         normal = read_map(folder / "prior_normal" / path.name, lens, camera, channels=3)

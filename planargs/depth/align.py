@@ -1,6 +1,7 @@
 """What the estimates' values mean, and a first scale and shift for each view."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.stats import rankdata
 
 from planargs.core.parallel import parallel_map
 from planargs.depth.carry import carry
-from planargs.depth.samples import Samples, dense_samples
+from planargs.depth.samples import Samples, dense_samples, resample
 from planargs.geometry.camera import Camera
 from planargs.scene.estimate import Estimate, Estimates
 from planargs.scene.prior import MeasuredDepth
@@ -22,6 +23,8 @@ _LEAST_CORRELATION = 0.4
 _LEAST_SPAN = 0.4
 _HARMLESS_MISS = 0.08
 _FIT_ROUNDS = 8
+_PROBED_VIEWS = 30
+_CLEARLY_BETTER = 0.7
 _NEAREST, _FARTHEST = 0.02, 40.0
 
 
@@ -51,6 +54,25 @@ def depth_power(correlated: Sequence[float]) -> int | None:
     power = 1 if np.median(correlated) > 0 else -1
     good = power * np.array(correlated) > _GOOD_CORRELATION
     return power if good.mean() >= _LEAST_GOOD_SHARE else None
+
+
+def are_ray_lengths(
+    cameras: Sequence[Camera], estimates: Estimates, samples: Sequence[Samples]
+) -> bool:
+    """Whether the estimates, as they were given, clearly fit better as distances along the rays."""
+    measured = [i for i in estimates if len(samples[i].depth) >= _LEAST_SAMPLES]
+    probed, ratios = measured[:: 1 + len(measured) // _PROBED_VIEWS], []
+    for i in probed:
+        readings = estimates[i], from_ray_lengths(estimates[i], cameras[i])
+        old, new = (_fit(resample(e, cameras[i]), samples[i], 1) for e in readings)
+        if old and new and new.correlation > _GOOD_CORRELATION:
+            ratios.append(new.miss / (old.miss + 1e-9))
+    return 2 * sum(ratio < _CLEARLY_BETTER for ratio in ratios) > len(probed)
+
+
+def from_ray_lengths(estimate: Estimate, camera: Camera) -> Estimate:
+    lengths = np.linalg.norm(camera.sized_like(estimate.values).rays(), axis=2)
+    return replace(estimate, values=estimate.values / lengths)
 
 
 def align(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from planargs.core.parallel import parallel_map
-from planargs.depth.align import align, correlations, depth_power
+from planargs.depth.align import align, are_ray_lengths, correlations, depth_power, from_ray_lengths
 from planargs.depth.blend import POOR_ERROR, blend
 from planargs.depth.carry import settle
 from planargs.depth.correction import correct
@@ -36,6 +36,8 @@ def merge_estimates(
     """Depth for every view, and facts for the report. Without `stereo`, sparse points serve."""
     cameras, samples = _measurements(scene, stereo)
     keys = sorted(estimates)
+    if are_distances := are_ray_lengths(cameras, estimates, samples):
+        estimates = {i: from_ray_lengths(estimates[i], cameras[i]) for i in keys}
     resampled = parallel_map(lambda i: resample(estimates[i], cameras[i]), keys)
     estimates = dict(zip(keys, resampled, strict=True))
     names = [view.name for view in scene.views]
@@ -73,7 +75,7 @@ def merge_estimates(
     merged = parallel_map(finish, range(len(cameras)), "Merging depth")
     is_poor = stereo is not None and corrected.error > POOR_ERROR
     facts = Facts(
-        "depth" if power == 1 else "inverse depth",
+        "inverse depth" if power == -1 else "distance" if are_distances else "depth",
         round(corrected.warp, 4),
         round(corrected.error, 4),
         round(agreement, 3),

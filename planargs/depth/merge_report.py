@@ -28,7 +28,7 @@ def refuse(
 ) -> tuple[list[MeasuredDepth], dict[str, Any]]:
     """Go on without the estimates, if there is anything else."""
     cause = f"The depth maps {fault} {_measurements(stereo is not None)}"
-    remedy = "Check that each map shows its own photo, the same way up"
+    remedy = "Check the model, or that each of your maps shows its own photo, the same way up"
     if stereo is None:
         raise PlanargsError(f"{cause}. {remedy}, or give --with-stereo.")
     note(f"{cause}, so they get no weight. {remedy}.")

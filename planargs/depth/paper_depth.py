@@ -3,9 +3,13 @@
 from collections.abc import Collection, Sequence
 
 import cv2
+import numpy as np
 
+from planargs.core.errors import PlanargsError
 from planargs.scene.estimate import Estimates, with_paper_confidence
 from planargs.scene.prior import MeasuredDepth
+
+_SCALE_SLACK = 0.1
 
 
 def paper_depth(
@@ -24,3 +28,17 @@ def paper_depth(
         return MeasuredDepth(aligned.depth, confidence)
 
     return [masked(i, aligned) for i, aligned in enumerate(measured)]
+
+
+def require_same_scale(given: Estimates, aligned: Sequence[MeasuredDepth], name: str) -> None:
+    """Depth that is used as it is must be in the unit of the poses."""
+    ratios = [
+        np.median(estimate.values[estimate.values > 0]) / np.median(depth[depth > 0])
+        for i, estimate in given.items()
+        if (depth := aligned[i].depth).any() and (estimate.values > 0).any()
+    ]
+    if ratios and abs(np.log(ratio := np.median(ratios))) > _SCALE_SLACK:
+        raise PlanargsError(
+            f"The depth in {name} is {ratio:.3g} times what the photos show, so it was aligned "
+            "with other poses. Use those poses, or give --with-stereo to align it again."
+        )

@@ -54,6 +54,7 @@ def estimate_depth(job: Job) -> Product:
         published = is_published(job.photos / source)
         read = read_published_depth if published else read_depth_folder
         estimates = read(job.photos / source, _capture_for(job, source), job.scene)
+        note(f"Read {len(estimates)} depth maps from {job.photos / source}.")
         facts = {"source": "published" if published else "files"}
     facts["views"] = len(estimates)
     return Product({ESTIMATE_FILE: partial(save_estimates, estimates=estimates)}, facts)
@@ -122,6 +123,11 @@ def find_planes(job: Job) -> Product:
     prior = complete_with_planes(job.scene, measured, regions, geometric)
     if not prior.planes:
         note("No plane was found, so training goes on without its plane terms.")
+    if geometric and job.settings.planes.proposals != "all":
+        note("No prompts are served, so geometry proposes the planes after all.")
+    labels = {plane.label for plane in prior.planes}
+    if unfound := [f'"{prompt}"' for prompt in job.sources.prompts if prompt not in labels]:
+        note(f"No plane is named {' or '.join(unfound)}.")
     entries = [_plane_entry(plane, job.scene.frame) for plane in prior.planes]
     proposers = ["geometry"] * geometric + ["regions"] * (regions is not None)
     facts = {
@@ -153,7 +159,7 @@ def draw_pictures(job: Job) -> Product:
 def _per_view_prior(
     job: Job, measured: list[MeasuredDepth], regions: list[Regions] | None, completed: Prior
 ) -> Prior:
-    from planargs.depth.paper_depth import paper_depth
+    from planargs.depth.paper_depth import paper_depth, require_same_scale
     from planargs.planes.per_view import per_view_prior
 
     estimates, down_weighted = (
@@ -161,12 +167,14 @@ def _per_view_prior(
         _alignment(job)["down_weighted"],
     )
     doubted = {i for i, view in enumerate(job.scene.views) if view.name in down_weighted}
-    measured, normals = paper_depth(measured, estimates, doubted), {}
-    for view, estimate in estimates.items():
-        # Only the published files have normals, and they are aligned already.
-        if estimate.normal is not None and not job.sources.stereo:
+    # Only the published files have normals, and they are aligned already.
+    normals = {i: e.normal for i, e in estimates.items() if e.normal is not None}
+    if job.sources.stereo or not normals:
+        measured, normals = paper_depth(measured, estimates, doubted), {}
+    else:
+        require_same_scale(estimates, measured, job.sources.depth)
+        for view, estimate in estimates.items():
             measured[view] = MeasuredDepth(estimate.values, estimate.confidence)
-            normals[view] = estimate.normal
     names = [plane.label for plane in completed.planes]
     regions = regions or [Regions(view.label, names) for view in completed.views]
     return per_view_prior(job.scene, measured, regions, normals)

@@ -96,7 +96,8 @@ class Pipeline:
             try:
                 product = STAGES[name].compute(self.job)
             except ModelError as error:
-                raise PlanargsError(f"{error}.") from error
+                flags = "--depth-model" if name == "estimate" else "--detector and --segmenter"
+                raise PlanargsError(f"{error}. Check {flags}.") from error
             self._replace_files(name, product)
         seconds = round(time.perf_counter() - start, 2)
         record = Record(

@@ -78,6 +78,8 @@ def with_depth_model(sources: Sources, wishes: Wishes) -> Sources:
         locate(sources.depth_model, () if sources.depth == "dust3r" else ("transformers",), note)
     except ModelError as error:
         remedy = f"To get it, {_HOW_TO_GET} its folder as --depth-model."
+        if wishes.depth_model:
+            remedy = f"Give the hub id or folder of a model like {DEPTH_MODELS[sources.depth]}."
         if wishes.depth or wishes.depth_model or wishes.stereo is False:
             raise PlanargsError(
                 f"--depth {sources.depth} has no model: {error}. {remedy}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
 from planargs.core.errors import PlanargsError
 
@@ -28,6 +29,8 @@ class Wishes:
         holdout = self.holdout
         if holdout is not None and (type(holdout) is not int or holdout < 0 or holdout == 1):
             raise PlanargsError(f"holdout must be 2 or more, or 0 for none, not {holdout!r}.")
+        if not isinstance(self.stereo, bool | None):
+            raise PlanargsError(f"stereo must be True or False, not {self.stereo!r}.")
 
     def after(self, earlier: "Wishes") -> "Wishes":
         if self.depth is not None:
@@ -42,7 +45,9 @@ def parse_prompts(prompts: str | Sequence[str] | None) -> tuple[str, ...] | None
     if prompts is None:
         return None
     text = prompts if isinstance(prompts, str) else ",".join(prompts)
-    phrases = (" ".join(part.lower().split()) for part in re.split(r"[,.;\n]", text))
+    phrases = (
+        " ".join(part.lower().split()) for part in re.split(r"[,.;\n、。]", normalize("NFKC", text))
+    )
     distinct = tuple(dict.fromkeys(phrase for phrase in phrases if phrase))
     if len(distinct) > _MOST_PROMPTS:
         raise PlanargsError(f"There are {len(distinct)} prompts. Give at most {_MOST_PROMPTS}.")

@@ -55,6 +55,7 @@ def loaded(tmp_path):
         ("{}.PNG", np.uint16),
         ("{}.png.npy", np.float64),
         ("{}_depth.npy", lambda values: values[None]),
+        ("{}-dpt_beit_large_512.png", np.uint16),
         ("depth000{}.png", np.uint16),
         ("inner/{}.npy", lambda values: values[..., None].astype(">f4")),
         ("{}.npy", np.asfortranarray),
@@ -76,7 +77,15 @@ def test_previews_and_hidden_files_beside_the_arrays_are_passed_over(loaded, tmp
 
 @pytest.mark.parametrize(
     ("suffix", "hole"),
-    [("npy", 0), ("npy", -1), ("npy", np.nan), ("npy", np.inf), ("png", 0), ("png", 65535)],
+    [
+        ("npy", 0),
+        ("npy", -1),
+        ("npy", np.nan),
+        ("npy", np.inf),
+        ("npy", 1e10),
+        ("png", 0),
+        ("png", 65535),
+    ],
 )
 def test_holes_have_no_confidence(loaded, tmp_path, suffix, hole):
     holes = np.arange(SIZE[0]) < 5
@@ -117,7 +126,7 @@ def test_maps_numbered_one_off_stop_even_if_the_bare_photo_is_held_out(tmp_path)
     capture, scene = load(tmp_path / "scene", holdout=4)
     folder = save_all(tmp_path / "maps")
     (folder / "1.npy").rename(folder / "11.npy")
-    with pytest.raises(PlanargsError, match=r"have none, such as 1\.png"):
+    with pytest.raises(PlanargsError, match=r"map: 1, such as 1\.png"):
         read_depth_folder(folder, capture, scene)
 
 
@@ -127,7 +136,7 @@ def test_too_few_or_too_many_maps_are_named(loaded, tmp_path):
     with listening(events.append):
         assert list(read_depth_folder(folder, *loaded)) == [0, 1, 2, 3]
         (folder / "2.npy").unlink()
-        with pytest.raises(PlanargsError, match=r"none, such as 2\.png.*such as 11\.npy"):
+        with pytest.raises(PlanargsError, match=r"map: 1, such as 2\.png.*such as 11\.npy"):
             read_depth_folder(folder, *loaded)
         (folder / "11.npy").unlink()
         assert list(read_depth_folder(folder, *loaded)) == [0, 2, 3]

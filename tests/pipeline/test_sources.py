@@ -60,7 +60,13 @@ def f1(room, name="mesh-prior.ply"):
 
 
 @pytest.mark.parametrize(
-    "prompts", ["wall,coffee table", " Wall. COFFEE  table.", "wall,, coffee table, WALL"]
+    "prompts",
+    [
+        "wall,coffee table",
+        " Wall. COFFEE  table.",
+        "wall,, coffee table, WALL",
+        "wall\uff0ccoffee table",
+    ],
 )
 def test_prompts_take_commas_or_full_stops_and_any_case(prompts):
     assert parse_prompts(prompts) == parse_prompts([prompts]) == ("wall", "coffee table")
@@ -147,6 +153,16 @@ def test_good_maps_improve_the_mesh_and_are_remembered(room, maps, tmp_path):
     assert read(moved / "output")["stages"]["depth"]["stereo"] is False
 
 
+def test_distances_along_the_rays_serve_as_well_as_depth(room, true_views):
+    rays = read_capture(room).photos[0].lens.ideal().rays()
+    (room / "range").mkdir()
+    for stem, (depth, _) in true_views.items():
+        np.save(room / "range" / stem, depth * np.linalg.norm(rays, axis=2))
+    report = api.mesh(room, "prior", depth="range").report
+    assert report["stages"]["depth"]["alignment"]["read_as"] == "distance"
+    assert f1(room) > 90
+
+
 def test_maps_that_do_not_fit_are_not_remembered(room, maps, capsys):
     assert planargs("preprocess", room) == 0
     np.save(maps / "003.npy", np.ones((50, 50)))
@@ -200,6 +216,10 @@ def test_the_paper_preset_takes_the_priors_that_the_published_code_left(
         assert planargs(command, alone, *flags, "--preset", "paper", "--detector", command) == 0
         assert computed(alone) == ["mesh-prior"] * (command == "mesh")
 
+    for stem, (depth, _) in true_views.items():
+        np.save(room / "geomprior/aligned_depth" / stem, 1.5 * depth)
+    with pytest.raises(api.PlanargsError, match=r"is 1\.[45]\d* times what the photos show"):
+        api.preprocess(room, preset="paper")
     stages = api.preprocess(room, depth=room / "geomprior").report["stages"]
     assert (stages["depth"]["stereo"], stages["regions"]["source"]) == (True, "published")
 
