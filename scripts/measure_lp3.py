@@ -22,11 +22,9 @@ from planargs.geometry.plane import Plane
 from planargs.geometry.raycast import Raycaster
 from planargs.pipeline.settings import ModelSettings
 from planargs.planes.completion import complete_with_planes
-from planargs.planes.lp3.join import join_regions
 from planargs.planes.lp3.masks import resampled
 from planargs.planes.lp3.prompted import segment_with
 from planargs.planes.lp3.steps import Detect, Segment, Steps, find_regions
-from planargs.planes.surfels import room_axes, surfels_of_prior
 from planargs.scene.estimate import Estimate
 from planargs.scene.prior import MeasuredDepth
 from planargs.scene.regions import Box
@@ -52,7 +50,7 @@ _PIXELS = 25_000
 @dataclass(frozen=True)
 class Score:
     found: int
-    """How many of the largest true planes have one within 2°, and 3 cm at their centre."""
+    """How many of the largest true planes are met within 2°, and 3 cm at their centre."""
     covered: float
     """The share of those planes' pixels that are labelled with a right plane."""
     right: float
@@ -101,41 +99,33 @@ class Truth:
             right &= np.abs((normals * hits.normal[seen]).sum(axis=1)) > _RIGHT_COSINE
             columns.append((label, true[seen], right, points))
         label, true, right, points = map(np.concatenate, zip(*columns, strict=True))
-        used = [planes[number - 1] for number in np.unique(label[label > 0])]
-        found = sum(
-            any(
-                plane.normal @ wanted.normal > _FOUND_COSINE
-                and abs(plane.height_of(points[true == number].mean(axis=0))) < self.tolerance
-                for plane in used
-            )
-            for number, wanted in enumerate(self.planes[:LARGEST], 1)
-        )
+        found = 0
+        for number, wanted in enumerate(self.planes[:LARGEST], 1):
+            # The plane that most of its pixels got: a small duplicate that fits does not count.
+            if len(given := label[(true == number) & (label > 0)]):
+                plane = planes[int(np.bincount(given).argmax()) - 1]
+                gap = abs(plane.height_of(points[true == number].mean(axis=0)))
+                found += bool(plane.normal @ wanted.normal > _FOUND_COSINE and gap < self.tolerance)
         largest = (true > 0) & (true <= LARGEST)
         return Score(found, right[largest].mean(), right.sum() / max((label > 0).sum(), 1))
 
 
 def measure(
     truth: Truth, measured: Sequence[MeasuredDepth], segment: Segment, key_views: int, seed: int
-) -> Iterator[tuple[str, Score, Score]]:
-    """For each variant, the scores of the regions on their planes and of the prior's labels."""
+) -> Iterator[tuple[str, Score]]:
+    """For each variant, the score of the planes and labels that training would get."""
     scene, detect = truth.scene, truth.detector(seed)
     cameras = [v.camera.sized_like(m.depth) for v, m in zip(scene.views, measured, strict=True)]
     keys = choose_key_views(cameras, key_views)
     for name, steps in VARIANTS.items():
         regions = find_regions(scene, measured, keys, detect, segment, False, steps)
         prior = complete_with_planes(scene, measured, regions, geometric=False)
-        axes = room_axes(surfels_of_prior(prior, cameras)[0])
-        candidates, hints = join_regions([], regions, cameras, measured, axes)
-        yield (
-            name,
-            truth.score([c.plane for c in candidates], [hint.label for hint in hints]),
-            truth.score(prior.planes, [view.label for view in prior.views]),
-        )
+        yield name, truth.score(prior.planes, [view.label for view in prior.views])
 
 
 def measure_folder(
     folder: Path, key_views: int, learned: bool = False, seed: int = 0, segmenter: str = SEGMENTER
-) -> Iterator[tuple[str, Score, Score]]:
+) -> Iterator[tuple[str, Score]]:
     segment = _remembering(segment_with(Segmenter(locate(segmenter), "cpu", segmenter)))
     truth = Truth(folder / "truth", build_scene(read_capture(folder)))
     measured = stereo_depth(truth.scene, StereoSettings())
@@ -182,11 +172,9 @@ def main(
         seed: That of the simulations.
         segmenter: A SAM, by hub id or folder.
     """
-    print(
-        "| | Found | Covered | Right | Prior: found | Covered | Right |", "|---" * 7 + "|", sep="\n"
-    )
-    for name, regions, prior in measure_folder(scene, key_views, learned, seed, segmenter):
-        print(f"| {name} | {regions} | {prior} |", flush=True)
+    print("| | Found | Covered | Right |", "|---" * 4 + "|", sep="\n")
+    for name, score in measure_folder(scene, key_views, learned, seed, segmenter):
+        print(f"| {name} | {score} |", flush=True)
 
 
 if __name__ == "__main__":

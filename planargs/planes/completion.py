@@ -11,7 +11,7 @@ from planargs.geometry.key_views import key_views
 from planargs.planes.candidates import blank_masks, mark_shell, propose_planes
 from planargs.planes.hints import Hint
 from planargs.planes.labeller import Labeller
-from planargs.planes.lp3.join import join_regions, name_by_regions
+from planargs.planes.lp3.join import confine_to_regions, join_regions, name_by_regions
 from planargs.planes.names import name_planes
 from planargs.planes.placing import place_planes
 from planargs.planes.segments import find_segments, sharpen_axes
@@ -44,7 +44,10 @@ def complete_with_planes(
     prior = _complete(views, measured, regions, geometric)
     prior = replace(prior, planes=[replace(p, normal=p.normal @ turn) for p in prior.planes])
     prior = name_planes(prior, [view.camera for view in scene.views])
-    return name_by_regions(prior, regions) if regions else prior
+    if not regions:
+        return prior
+    prior = name_by_regions(prior, regions)
+    return prior if geometric else confine_to_regions(prior, regions)
 
 
 def _complete(

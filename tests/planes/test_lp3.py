@@ -71,7 +71,7 @@ def test_prompts_alone_find_and_name_the_planes(truth, measured):
         assert view.label.max() == len(view.names)
     prior = complete_with_planes(scene, measured, regions, geometric=False)
     score = truth.score(prior.planes, [view.label for view in prior.views])
-    assert score.found == 6 and score.covered > 0.9 and score.right > 0.9
+    assert score.found == 6 and score.covered > 0.8 and score.right > 0.95
     assert {"wall", "floor", "ceiling", "window"} <= {plane.label for plane in prior.planes}
 
 
@@ -105,7 +105,7 @@ def test_the_time_is_told_first_and_each_key_view_is_encoded_once(
 @pytest.mark.slow
 def test_real_sam_finds_the_largest_planes_from_poor_boxes(tmp_path):
     generate_room(tmp_path, seed=1)
-    scores = {name: score for name, score, _ in SCRIPT["measure_folder"](tmp_path, key_views=16)}
+    scores = dict(SCRIPT["measure_folder"](tmp_path, key_views=16))
     print(*(f"| {name} | {score} |" for name, score in scores.items()), sep="\n")
     full, bare = scores["All steps"], scores["None of the three"]
     assert full.found == 6 and full.covered >= 0.7 and full.right >= 0.95

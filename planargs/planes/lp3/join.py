@@ -51,6 +51,8 @@ def join_regions(
     if not joined:
         return [], []
     labels, gains = _choose_planes(samples, joined)
+    # Geometry's planes have evidence of their own, which is finer than a mask's outline.
+    gains *= labels > len(candidates)
     hints, start = [], 0
     for numbered, view in sampled:
         own = slice(start, start := start + len(view))
@@ -72,6 +74,15 @@ def _choose_planes(
     rival = (table * (normals @ normals[choice].T < _RIVAL_COSINE)).max(axis=0)
     gains = _GAIN * np.minimum((best - rival) / _CLEAR_LEAD, 1)
     return ((1 + choice) * (best > 0)).astype(np.int16), gains.astype(np.float32)
+
+
+def confine_to_regions(prior: Prior, regions: Sequence[Regions]) -> Prior:
+    """Labels stay only on the pixels that a prompt claimed."""
+    views = [
+        replace(view, label=view.label * (resampled(own.label, view.label.shape) > 0))
+        for view, own in zip(prior.views, regions, strict=True)
+    ]
+    return replace(prior, views=views)
 
 
 def name_by_regions(prior: Prior, regions: Sequence[Regions]) -> Prior:
