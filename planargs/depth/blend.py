@@ -23,14 +23,22 @@ def blend(stereo: MeasuredDepth, aligned: MeasuredDepth, error: float) -> Measur
 
     `error` is that of the aligned depth, away from the measurements.
     """
-    worth = float(np.exp(np.interp(error, _ERRORS, np.log(_WORTHS))))
-    weight = worth * aligned.confidence * _unopposed(stereo, aligned)
+    weight = _worth(error) * aligned.confidence * _unopposed(stereo, aligned)
     total = weight + stereo.confidence
     mean = (weight * aligned.depth + stereo.confidence * stereo.depth) / np.maximum(total, 1e-9)
     surer = np.where(weight > stereo.confidence, aligned.depth, stereo.depth)
     agree = np.abs(stereo.depth - aligned.depth) < _AGREEMENT * aligned.depth
     confidence = np.where(agree, total, np.abs(weight - stereo.confidence))
     return MeasuredDepth(np.where(agree, mean, surer), np.minimum(confidence, 1))
+
+
+def alone(aligned: MeasuredDepth, error: float) -> MeasuredDepth:
+    """Without stereo there is nothing to yield to, but a sensor's depth is still the surer."""
+    return MeasuredDepth(aligned.depth, np.minimum(aligned.confidence * max(_worth(error), 1), 1))
+
+
+def _worth(error: float) -> float:
+    return float(np.exp(np.interp(error, _ERRORS, np.log(_WORTHS))))
 
 
 def _unopposed(stereo: MeasuredDepth, aligned: MeasuredDepth) -> Float[np.ndarray, "height width"]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from planargs.core.parallel import parallel_map
 from planargs.depth.align import align, are_ray_lengths, correlations, depth_power, from_ray_lengths
-from planargs.depth.blend import POOR_ERROR, blend
+from planargs.depth.blend import POOR_ERROR, alone, blend
 from planargs.depth.carry import settle
 from planargs.depth.correction import correct
 from planargs.depth.merge_report import Facts, note_doubts, refuse
@@ -70,7 +70,8 @@ def merge_estimates(
     def finish(i: int) -> MeasuredDepth:
         others = [(cameras[j], maps[j]) for j in neighbours[i] if j in maps]
         settled = settle(cameras[i], maps.get(i), others, corrected.warp)
-        return blend(stereo[i], settled, corrected.error) if stereo else settled
+        error = corrected.error
+        return blend(stereo[i], settled, error) if stereo else alone(settled, error)
 
     merged = parallel_map(finish, range(len(cameras)), "Merging depth")
     is_poor = stereo is not None and corrected.error > POOR_ERROR

@@ -18,6 +18,8 @@ from planargs.planes.surfels import cells_of
 CELL = 0.12
 _PIXEL_STEP = 4
 _WELL_BEHIND = 1.13
+_SENSOR_CONFIDENCE = 0.9
+"""Depth this sure places a wall better than its lines do, so the wall does not count as blank."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,8 @@ def survey_planes(
         sampled &= label > 0
         points = cameras[i].unproject(labelled[i].depth)[sampled]
         outline = find_outline(cameras[i], segments[i], lines[i], label, shares)
-        return outline, (points, label[sampled], shares[sampled] > 0)
+        unmeasured = (shares > 0) & (views[i].trust < _SENSOR_CONFIDENCE)
+        return outline, (points, label[sampled], unmeasured[sampled])
 
     outlines, samples = zip(*parallel_map(look, range(len(cameras))), strict=True)
     points, labels, blank = (np.concatenate(column) for column in zip(*samples, strict=True))
