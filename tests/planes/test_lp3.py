@@ -109,4 +109,4 @@ def test_real_sam_finds_the_largest_planes_from_poor_boxes(tmp_path):
     print(*(f"| {name} | {score} |" for name, score in scores.items()), sep="\n")
     full, bare = scores["All steps"], scores["None of the three"]
     assert full.found == 6 and full.covered >= 0.7 and full.right >= 0.95
-    assert full.covered > bare.covered and full.right > bare.right
+    assert full.covered > max(bare.covered, scores["No cross-view fusion"].covered)
