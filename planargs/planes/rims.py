@@ -23,7 +23,7 @@ _FULL_BREADTH = 0.15
 _LINE_WEIGHT = 0.3
 _LEAST_VOTES = 0.2
 _LEAST_FIT = 0.03
-_BEHIND = 0.5
+BEHIND = 0.5
 # A region often runs across a faint corner, so a plane need only face part of it.
 _FACING = 0.3
 _RAY_SAMPLES = 64
@@ -82,7 +82,7 @@ def rim_patches(rims: Sequence[Rim], plane: Plane) -> list[Float[np.ndarray, "_ 
         if rim.can_see(plane):
             heights = plane.height_of(rim.points)
             inliers = np.abs(heights) < THICKNESS
-            if rim.weights @ (inliers - _BEHIND * (heights < -THICKNESS)) > _LEAST_FIT:
+            if rim.weights @ (inliers - BEHIND * (heights < -THICKNESS)) > _LEAST_FIT:
                 patches.append(rim.points[inliers])
     return patches
 
@@ -103,7 +103,7 @@ def _vote(rim: Rim, normal: np.ndarray) -> tuple[float, float, np.ndarray] | Non
     points, weights = rim.points[order], rim.weights[order]
     heights, below = points @ normal, np.append(0, weights.cumsum())
     first, last = (np.searchsorted(heights, heights + side) for side in (-THICKNESS, THICKNESS))
-    scores = below[last] - below[first] - _BEHIND * below[first]
+    scores = below[last] - below[first] - BEHIND * below[first]
     best = scores.argmax()
     inliers = slice(first[best], last[best])
     offset = float(np.average(heights[inliers], weights=weights[inliers]))

@@ -12,7 +12,7 @@ from planargs.geometry.plane import Plane
 from planargs.planes.lp3.boxes import noun
 from planargs.planes.lp3.masks import Mask, resampled
 from planargs.planes.ransac import THICKNESS
-from planargs.planes.rims import Rim, find_rims
+from planargs.planes.rims import BEHIND, Rim, find_rims
 from planargs.planes.support import SupportMaps, extrapolation
 from planargs.scene.prior import MeasuredDepth
 from planargs.scene.regions import Regions
@@ -24,7 +24,6 @@ _SAME_DEPTH = 0.02
 _MOST_CONTRADICTED = 0.12
 _MOST_CONTRADICTED_OF_MEASURED = 0.15
 _MOST_FACING_AWAY = 0.05
-_BEHIND = 0.5
 # These are set back in a wall, so their frames say nothing of where it is.
 _OPENINGS = ("window", "door")
 _FRAME_MARGINS = 2
@@ -99,7 +98,7 @@ def _fits(samples: Samples, plane: np.ndarray) -> np.ndarray:
         fit = 0.0
         for i in range(_SAMPLES if eye_height > 0 else 0):
             height = (_along(plane, samples.rim[region, i]) - plane[3]) / THICKNESS
-            fit += max(1 - height * height / 2, 0) - _BEHIND * (height < -1)
+            fit += max(1 - height * height / 2, 0) - BEHIND * (height < -1)
         if fit > 0 and _allows(samples, region, plane, eye_height):
             result[region] = fit / _SAMPLES
     return result
