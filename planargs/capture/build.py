@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from planargs.capture.data import Capture, Photo, Points, require_enough_views
-from planargs.capture.images import UNREADABLE, decode
-from planargs.capture.lens import plan_undistortion
+from planargs.capture.data import Capture, Points, require_enough_views
 from planargs.capture.settings import PhotoSettings
 from planargs.capture.triangulate import median_depth, triangulate
+from planargs.capture.views import load_view
 from planargs.core.errors import PlanargsError
 from planargs.core.parallel import parallel_map
 from planargs.core.progress import note
@@ -56,7 +55,7 @@ def build_scene(
 
 def _load_views(capture: Capture, max_pixels: int, holdout: int) -> tuple[list[View], list[View]]:
     """The used and the held-out views, in the input's frame."""
-    loaded = parallel_map(lambda p: _load(p, max_pixels), capture.photos, "Reading photos")
+    loaded = parallel_map(lambda p: load_view(p, max_pixels), capture.photos, "Reading photos")
     views, held_out, lost = [], [], []
     for index, (photo, view) in enumerate(zip(capture.photos, loaded, strict=True)):
         if view is None:
@@ -69,19 +68,6 @@ def _load_views(capture: Capture, max_pixels: int, holdout: int) -> tuple[list[V
             views.append(view)
     require_enough_views(capture, len(views), lost)
     return views, held_out
-
-
-def _load(photo: Photo, max_pixels: int) -> View | None:
-    try:
-        undistortion = plan_undistortion(photo.lens, max_pixels)
-    except ValueError as error:
-        raise PlanargsError(f"{photo.path}: {error}. Calibrate the camera again.") from error
-    try:
-        image = decode(photo.path, undistortion.source_size)
-    except UNREADABLE:
-        return None
-    camera = replace(undistortion.camera, camera_from_world=photo.camera_from_world)
-    return View(photo.name, camera, undistortion.apply(image))
 
 
 def _moved(views: list[View], frame: Frame) -> list[View]:

@@ -1,7 +1,7 @@
 """What every reader produces: posed photos in the input's own frame, with no pixels yet."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +14,40 @@ MIN_VIEWS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Photo:
+class SensorDepth:
+    """A depth map that came with a photo, taken from the photo's pose."""
+
+    path: Path
+    read: Callable[[], Float[np.ndarray, "height width"]]
+    """Float32 metres along the camera's axis, and 0 where it is unknown or doubtful."""
+    lens: Lens | None = None
+    """Its own, where it does not show just what the photo shows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A photo, with or without a pose."""
+
     name: str
     """The user's name for it: the path below the folder of photos."""
     path: Path
+    _: KW_ONLY
+    mask: Path | None = None
+    """Black where the photo is to be ignored."""
+    orientation: int = 1
+    """The EXIF orientation to apply to the file. 1 takes the pixels as they are stored."""
+
+
+@dataclass(frozen=True, eq=False)
+class Photo(Picture):
     lens: Lens
     camera_from_world: Float[np.ndarray, "4 4"]
     """Rigid, float64, with the axes of `Camera`."""
     held_out: bool = False
     """Whether the capture itself keeps this photo for testing."""
+    depth: SensorDepth | None = None
+    frame: int | None = None
+    """Its place in the video at `path`, from 0, while it is not yet a file of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +82,8 @@ class Capture:
     """Empty if the capture has none."""
     skipped: list[str]
     """One line for each photo that was dropped: its name and the reason."""
+    metric: bool = False
+    """Whether the format promises poses in metres."""
 
 
 def require_enough_views(capture: Capture, count: int, reasons: Sequence[str]) -> None:

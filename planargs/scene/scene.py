@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from planargs.core.files import read_arrays, write_arrays
 from planargs.geometry.camera import Camera
@@ -20,6 +20,8 @@ class View:
     camera: Camera
     image: UInt8[np.ndarray, "height width 3"]
     """RGB, at the camera's size."""
+    mask: Bool[np.ndarray, "height width"] | None = None
+    """False where the photo is to be ignored. None uses all of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Scene:
     frame: Frame
     points: Float[np.ndarray, "point 3"]
     """Sparse surface points, which bound the depth search."""
+    metric: bool = False
+    """Whether the input's unit is known to be the metre."""
 
 
 def save_scene(path: Path, scene: Scene) -> None:
@@ -38,6 +42,7 @@ def save_scene(path: Path, scene: Scene) -> None:
     header = {
         "origin": scene.frame.origin.tolist(),
         "unit": scene.frame.unit,
+        "metric": scene.metric,
         "used": len(scene.views),
         "names": [view.name for view in views],
         "cameras": [
@@ -46,7 +51,8 @@ def save_scene(path: Path, scene: Scene) -> None:
         ],
     }
     images = {f"image_{index}": view.image for index, view in enumerate(views)}
-    write_arrays(path, FORMAT, header, {"points": scene.points, **images})
+    masks = {f"mask_{i}": view.mask for i, view in enumerate(views) if view.mask is not None}
+    write_arrays(path, FORMAT, header, {"points": scene.points, **images, **masks})
 
 
 def load_scene(path: Path) -> Scene:
@@ -54,6 +60,8 @@ def load_scene(path: Path) -> Scene:
     views = []
     for index, (name, fields) in enumerate(zip(header["names"], header["cameras"], strict=True)):
         fields["camera_from_world"] = np.array(fields["camera_from_world"])
-        views.append(View(name, Camera(**fields), arrays[f"image_{index}"]))
+        image, mask = arrays[f"image_{index}"], arrays.get(f"mask_{index}")
+        views.append(View(name, Camera(**fields), image, mask))
     frame = Frame(np.array(header["origin"]), header["unit"])
-    return Scene(views[: header["used"]], views[header["used"] :], frame, arrays["points"])
+    used, metric = header["used"], header.get("metric", False)
+    return Scene(views[:used], views[used:], frame, arrays["points"], metric)

@@ -1,0 +1,1 @@
+"""Poses for photos that have none: structure from motion, through pycolmap."""

@@ -1,0 +1,1 @@
+"""Videos to photos, through PyAV."""

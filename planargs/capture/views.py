@@ -1,0 +1,23 @@
+"""One photo to one view: decoded, masked and undistorted."""
+
+from dataclasses import replace
+
+from planargs.capture.data import Photo
+from planargs.capture.images import UNREADABLE, decode
+from planargs.capture.lens import plan_undistortion
+from planargs.core.errors import PlanargsError
+from planargs.scene.scene import View
+
+
+def load_view(photo: Photo, max_pixels: int) -> View | None:
+    """In the input's frame, or None if the file is damaged."""
+    try:
+        undistortion = plan_undistortion(photo.lens, max_pixels)
+    except ValueError as error:
+        raise PlanargsError(f"{photo.path}: {error}. Calibrate the camera again.") from error
+    try:
+        image = decode(photo.path, undistortion.source_size)
+    except UNREADABLE:
+        return None
+    camera = replace(undistortion.camera, camera_from_world=photo.camera_from_world)
+    return View(photo.name, camera, undistortion.apply(image))
