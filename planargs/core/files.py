@@ -11,12 +11,15 @@ import numpy as np
 
 from planargs.core.errors import PlanargsError
 
+PARTIAL = ".partial-"
+"""Starts the name of whatever is still being written."""
+
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{path.name}")
+    partial = path.with_name(f"{PARTIAL}{path.name}")
     try:
         yield partial
         partial.replace(path)

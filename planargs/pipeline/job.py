@@ -45,6 +45,8 @@ class Job:
     wished_device: Device
     source: str = ""
     """The key of the stage before the one that is running."""
+    scratch: Path = field(init=False)
+    """An empty folder that lasts until the running stage's product is written."""
     _digests: dict[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -99,3 +101,5 @@ class Stage:
     """None if the job does not need this stage."""
     revision: int = 1
     """Raised when the code gives another result, so that its own command makes it again."""
+    saving: str = "Lower --photos.max-pixels, or use fewer photos"
+    """What to do if it runs out of memory."""

@@ -73,6 +73,7 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
         if request.device == "cuda":
             _ = job.device  # A missing GPU must stop the command before the work, and not after.
         pipeline = Pipeline(workspace, job, inputs, own_stages)
+        pipeline.clear_after_kill()
         if own_stages:
             _fetch_models(pipeline, wishes)
             remember(workspace.folder, Remembered(wishes, job.sources))

@@ -9,6 +9,7 @@ from planargs.core.errors import PlanargsError
 from planargs.core.memory import PeakMemory
 from planargs.core.parallel import parallel_map
 from planargs.core.progress import Note, listening, note
+from planargs.pipeline.faults import explained_faults
 from planargs.pipeline.job import Job, Product
 from planargs.pipeline.settings import completed_section
 from planargs.pipeline.stages import STAGES
@@ -29,7 +30,15 @@ class Pipeline:
         if before := self.before(name):
             self.make(before)
         if not self.is_done(name):
-            self._compute(name)
+            with explained_faults(name, STAGES[name].saving, self.workspace.folder):
+                self._compute(name)
+
+    def clear_after_kill(self) -> None:
+        if stage := STAGES.get(name := self.workspace.clear_partial() or ""):
+            note(
+                f"The last run was killed in the stage '{name}'. If that was for lack of memory: "
+                f"{stage.saving[0].lower()}{stage.saving[1:]}."
+            )
 
     def note_edited_files(self) -> None:
         """The user may have edited a result on purpose, so it is not written over."""
@@ -74,7 +83,7 @@ class Pipeline:
         return record if is_current else None
 
     def _is_given(self, name: str) -> bool:
-        return STAGES[name].after is None and self._inputs is None
+        return self._inputs is None and self.before(name) is None
 
     def _source(self, name: str) -> str:
         before = self.before(name)
@@ -90,6 +99,7 @@ class Pipeline:
         self.job.source = source
         notes: list[str] = []
         with (
+            self.workspace.scratch(name) as self.job.scratch,
             PeakMemory() as memory,
             listening(lambda e: notes.append(e.text) if isinstance(e, Note) else None),
         ):

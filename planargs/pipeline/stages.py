@@ -20,6 +20,9 @@ from planargs.scene.mesh import write_mesh
 from planargs.scene.scene import save_scene
 
 _NAMES_SHOWN = 3
+_SMALLER_MAPS = "Lower --stereo.focal-length, or use fewer photos"
+_FEWER_GAUSSIANS = "Lower --train.max-gaussians"
+_COARSER_MESH = "Raise --mesh.voxel"
 
 
 def _read_photos(job: Job) -> Product:
@@ -111,14 +114,34 @@ def _mesh(job: Job, depths: Iterable[np.ndarray], name: str) -> Product:
 
 STAGES = {
     "scene": Stage(None, "photos", _read_photos, lambda job: {"holdout": job.holdout}),
-    "estimate": Stage("scene", "models", prior_stages.estimate_depth, prior_stages.estimate_inputs),
-    "depth": Stage("estimate", "stereo", prior_stages.measure_depth, prior_stages.depth_inputs),
-    "regions": Stage("depth", "models", prior_stages.find_regions, prior_stages.region_inputs),
-    "planes": Stage("regions", "planes", prior_stages.find_planes, revision=2),
-    "pictures": Stage("planes", None, prior_stages.draw_pictures),
-    "train": Stage("planes", "train", _train),
-    "splats": Stage("train", None, _export_splats),
-    "mesh": Stage("splats", "mesh", _mesh_splats),
-    "mesh-prior": Stage("planes", "mesh", _mesh_prior),
+    "estimate": Stage(
+        "scene",
+        "models",
+        prior_stages.estimate_depth,
+        prior_stages.estimate_inputs,
+        saving="Lower --models.key-views, or use --depth stereo",
+    ),
+    "depth": Stage(
+        "estimate",
+        "stereo",
+        prior_stages.measure_depth,
+        prior_stages.depth_inputs,
+        saving=_SMALLER_MAPS,
+    ),
+    "regions": Stage(
+        "depth",
+        "models",
+        prior_stages.find_regions,
+        prior_stages.region_inputs,
+        saving='Lower --models.key-views, or use --prompts ""',
+    ),
+    "planes": Stage(
+        "regions", "planes", prior_stages.find_planes, revision=2, saving=_SMALLER_MAPS
+    ),
+    "pictures": Stage("planes", None, prior_stages.draw_pictures, saving="Leave out --vis"),
+    "train": Stage("planes", "train", _train, saving=f"{_FEWER_GAUSSIANS} or --photos.max-pixels"),
+    "splats": Stage("train", None, _export_splats, saving=_FEWER_GAUSSIANS),
+    "mesh": Stage("splats", "mesh", _mesh_splats, saving=_COARSER_MESH),
+    "mesh-prior": Stage("planes", "mesh", _mesh_prior, saving=_COARSER_MESH),
 }
 PREPROCESSING = ("scene", "estimate", "depth", "regions", "planes")

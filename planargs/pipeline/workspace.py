@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,10 +12,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from planargs.capture.files import MARKER
+from planargs.capture.files import MARKER, files_under
 from planargs.core.errors import PlanargsError
-from planargs.core.files import read_json, write_json
+from planargs.core.files import PARTIAL, read_json, write_json
 from planargs.core.parallel import parallel_map
+
+_OWN_PLACES = ("", "cache/", "sparse/", "vis/*/")
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,34 @@ class Workspace:
         except (FileNotFoundError, NotADirectoryError, PlanargsError, TypeError):
             return None
 
+    @contextmanager
+    def scratch(self, stage: str) -> Iterator[Path]:
+        """An empty folder for a running stage. One that stays shows where a run was killed."""
+        folder = self.cache / f"{PARTIAL}{stage}"
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def clear_partial(self) -> str | None:
+        """Remove what a killed run left unfinished, and name the stage that it was in."""
+        stage = None
+        for path in [p for place in _OWN_PLACES for p in self.folder.glob(f"{place}{PARTIAL}*")]:
+            if path.is_dir() and not path.is_symlink():
+                stage = path.name.removeprefix(PARTIAL) if path.parent == self.cache else stage
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        return stage
+
     def is_whole(self, record: Record) -> bool:
         return all((self.folder / name).is_file() for name in record.files)
 
     def files_at(self, names: Iterable[str]) -> dict[str, int]:
         """The sizes of the named files, and of all those in the named folders."""
         paths = [self.folder / name for name in names]
-        files = [file for path in paths for file in (sorted(path.glob("[!.]*")) or [path])]
+        files = [file for path in paths for file in (list(files_under(path)) or [path])]
         return {file.relative_to(self.folder).as_posix(): file.stat().st_size for file in files}
 
     def remove_unedited(self, record: Record, but: Collection[str]) -> None:
@@ -87,15 +111,15 @@ def is_output(folder: Path) -> bool:
 @contextmanager
 def open_workspace(folder: Path) -> Iterator[Workspace]:
     """Claim `folder` for one command. It must be new, empty or already ours."""
-    if not is_output(folder):
-        if not is_unused(folder):
-            raise PlanargsError(
-                f"{folder} is in use, and not by planargs, so nothing was written. "
-                "Give a new or empty folder as --out."
-            )
+    # In this order, since another planargs may claim it meanwhile.
+    if is_unused(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / MARKER).write_text(
-            "planargs keeps its results in this folder.\n", encoding="utf-8"
+        if not is_output(folder):
+            (folder / MARKER).write_text("planargs keeps its results here.\n", encoding="utf-8")
+    elif not is_output(folder):
+        raise PlanargsError(
+            f"{folder} is in use, and not by planargs, so nothing was written. "
+            "Give a new or empty folder as --out."
         )
     workspace = Workspace(folder)
     workspace.cache.mkdir(exist_ok=True)

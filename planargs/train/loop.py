@@ -20,7 +20,9 @@ from planargs.train.step import take_step
 from planargs.train.surface_recipe import SurfaceRecipe
 from planargs.train.targets import ViewTarget
 
-CHECKPOINT_SECONDS = 30.0
+CHECKPOINT_SECONDS = 10.0
+MOST_SAVING_SHARE = 0.02
+"""Of the time. Large checkpoints and slow disks get fewer saves."""
 _CHECK_STEPS = 20
 _SEED_SHARE = 0.5
 """Of the budget. The rest goes where training finds the most error."""
@@ -34,7 +36,7 @@ def train(
     with kernels_own_the_cores():
         state = _first_state(scene, prior, recipe, device, checkpoint)
         targets = targets_of(scene, prior, device)
-        losses, saved = torch.zeros((), device=device), time.monotonic()
+        losses, due = torch.zeros((), device=device), time.monotonic() + CHECKPOINT_SECONDS
         remaining = range(state.step, settings.steps)
         for _ in track("Training", remaining, len(remaining)):
             losses += take_step(state, targets, recipe, device)
@@ -43,10 +45,12 @@ def train(
             if state.step % _CHECK_STEPS and state.step < settings.steps:
                 continue
             _require_finite(losses, state.step)
-            if checkpoint is not None and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+            if checkpoint is not None and (start := time.monotonic()) >= due:
+                _require_usable(state)
                 save_checkpoint(checkpoint, state, settings)
-                saved = time.monotonic()
-        _require_finite(state.gaussians.values, state.step)
+                saving = time.monotonic() - start
+                due = start + max(CHECKPOINT_SECONDS, saving / MOST_SAVING_SHARE)
+        _require_usable(state)
     if checkpoint is not None:
         save_checkpoint(checkpoint, state, settings)
     return from_table(state.gaussians.values)
@@ -73,6 +77,16 @@ def _first_state(
         return state
     seeds = recipe.first_gaussians(prior, int(_SEED_SHARE * settings.max_gaussians))
     return State.starting_at(seeds, len(scene.views), device)
+
+
+def _require_usable(state: State) -> None:
+    """A bad state must not replace the last good checkpoint."""
+    if len(state.gaussians.values) == 0:
+        raise PlanargsError(
+            f"Training has no Gaussians left at step {state.step}. Lower any loss weight that you "
+            "raised, and check the cameras and the masks."
+        )
+    _require_finite(state.gaussians.values, state.step)
 
 
 def _require_finite(values: torch.Tensor, step: int) -> None:

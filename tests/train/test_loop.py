@@ -38,6 +38,7 @@ CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not HAS_CUDA, reason="needs
 @pytest.fixture
 def checkpoint(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "MOST_SAVING_SHARE", np.inf)
     return tmp_path / "checkpoint.npz"
 
 
@@ -180,6 +181,23 @@ def test_a_loss_that_is_not_a_number_stops_the_run_before_it_is_saved(checkpoint
     with pytest.raises(PlanargsError, match="diverged"):
         train(SCENE, replace(PRIOR, views=broken), SHORT, "cpu", checkpoint)
     assert not checkpoint.exists()
+
+
+@pytest.mark.parametrize("harm", ["no Gaussians left", "diverged"])
+def test_a_ruined_training_keeps_the_last_good_checkpoint(checkpoint, monkeypatch, harm):
+    def ruin(recipe, state):
+        if state.step == 30 and harm == "diverged":
+            state.gaussians.values[:5] = np.nan
+        elif state.step == 30:
+            state.replace_gaussians(state.gaussians.take(state.evidence[:0, 0].long()))
+
+    monkeypatch.setattr(loop.SurfaceRecipe, "control_density", ruin)
+    with pytest.raises(PlanargsError, match=harm):
+        train(SCENE, PRIOR, SHORT, "cpu", checkpoint)
+    kept = loop.load_checkpoint(checkpoint, SHORT, len(SCENE.views), "cpu")
+    assert kept.step == 20
+    assert len(kept.gaussians.values) > 0
+    assert kept.gaussians.values.isfinite().all()
 
 
 @pytest.mark.parametrize(
