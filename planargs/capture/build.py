@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Float
 
 from planargs.capture.data import Capture, Points, require_enough_views
+from planargs.capture.sensor import frame_from_sensor
 from planargs.capture.settings import PhotoSettings
 from planargs.capture.triangulate import median_depth, triangulate
 from planargs.capture.views import load_view
@@ -24,9 +26,22 @@ def build_scene(
 ) -> Scene:
     """Photos are shrunk to about `max_pixels`, and every `holdout`-th is kept for scoring."""
     views, held_out = _load_views(capture, max_pixels, holdout)
-    centres = np.array([view.camera.centre for view in views])
-    origin = centres.mean(axis=0)
-    spread = float(np.linalg.norm(centres.std(axis=0)))
+    origin = np.mean([view.camera.centre for view in views], axis=0)
+    try:
+        frame, points = _frame_from_photos(capture, views, origin)
+    except PlanargsError:
+        # A sensor needs neither texture nor parallax.
+        if not (sensed := frame_from_sensor(capture, views, origin)):
+            raise
+        frame, points = sensed
+    return Scene(_moved(views, frame), _moved(held_out, frame), frame, points, capture.metric)
+
+
+def _frame_from_photos(
+    capture: Capture, views: list[View], origin: Float[np.ndarray, " 3"]
+) -> tuple[Frame, Float[np.ndarray, "point 3"]]:
+    """The working frame, and in it the points that the photos share."""
+    spread = float(np.linalg.norm(np.std([view.camera.centre for view in views], axis=0)))
     if spread <= 1e-12 * np.abs(origin).max():
         raise _no_parallax(capture)
 
@@ -47,10 +62,7 @@ def build_scene(
         )
     if depth * _MIN_SPREAD > 1:
         raise _no_parallax(capture)
-
-    frame = Frame(origin, spread * depth / MEDIAN_DEPTH)
-    positions = points.positions * (MEDIAN_DEPTH / depth)
-    return Scene(_moved(views, frame), _moved(held_out, frame), frame, positions)
+    return Frame(origin, spread * depth / MEDIAN_DEPTH), points.positions * (MEDIAN_DEPTH / depth)
 
 
 def _load_views(capture: Capture, max_pixels: int, holdout: int) -> tuple[list[View], list[View]]:

@@ -75,12 +75,29 @@ def read_map(
             "have any size, but must show the whole photo: not cropped, padded or turned. If it "
             "was only stretched, resize it to the photo's aspect."
         )
+    return undistorted(values, lens, camera)
+
+
+def undistorted(
+    values: Float[np.ndarray, "_ _ *channel"],
+    lens: Lens,
+    camera: Camera,
+    beyond: float | None = None,
+) -> Float[np.ndarray, "height width *channel"]:
+    """A map of all that `lens` shows, as `camera` sees it, and never enlarged.
+
+    Pixels that the lens does not show get the value `beyond`, or else that of the map's rim.
+    """
+    height, width = values.shape[:2]
     camera = camera.limited_to(width * height)
     places = _places(lens, camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy)
     # The nearest value, since a mean across an edge or a hole lies on no surface.
     x, y = np.clip(places * (width, height), 0, (width - 1, height - 1)).astype(int).T
     with np.errstate(over="ignore"):
-        return np.array(values[y.T, x.T], np.float32)
+        sampled = np.array(values[y.T, x.T], np.float32)
+    if beyond is not None:
+        sampled[~((places >= 0) & (places <= 1)).all(axis=2)] = beyond
+    return sampled
 
 
 @lru_cache(maxsize=8)

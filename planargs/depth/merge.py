@@ -49,7 +49,7 @@ def merge_estimates(
     if (power := depth_power(correlated)) is None:
         return refusal()
 
-    neighbours = _neighbours_among(cameras, keys)
+    neighbours = neighbours_among(cameras, keys)
     aligned = align(cameras, estimates, samples, neighbours, power)
     if not aligned.maps:
         return refusal()
@@ -97,7 +97,7 @@ def _measurements(
     return cameras, list(map(sparse_samples, sparse_depths(scene), cameras))
 
 
-def _neighbours_among(cameras: Sequence[Camera], keys: list[int]) -> Mapping[int, list[int]]:
+def neighbours_among(cameras: Sequence[Camera], keys: list[int]) -> Mapping[int, list[int]]:
     """For every view, the views with an estimate that see most of it."""
     place = {view: index for index, view in enumerate(keys)}
     shared = Neighbours([cameras[i] for i in keys])
