@@ -10,6 +10,7 @@ import pycolmap
 from jaxtyping import Float, UInt8
 
 from planargs.geometry.camera import Camera
+from planargs.scene.masks import Mask, warp_mask
 
 # A pinhole stretches its rim without bound, so a fisheye is cut at 60° from its axis.
 _MAX_SLOPE = np.tan(np.radians(60))
@@ -88,6 +89,11 @@ class Undistortion:
         return cv2.remap(
             image, self.source_pixels, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
         )
+
+    def apply_to_mask(self, mask: Mask | None) -> Mask | None:
+        if self.source_pixels is None:
+            return mask
+        return warp_mask(mask, self.source_pixels)
 
 
 @lru_cache(maxsize=8)

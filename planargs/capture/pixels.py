@@ -4,16 +4,31 @@ import numpy as np
 from jaxtyping import Bool, UInt8
 
 from planargs.capture.data import Picture
-from planargs.capture.images import decode, image_size
+from planargs.capture.images import decode_with_alpha, image_size
+from planargs.capture.masks import painted_over, read_mask
+from planargs.capture.orientation import oriented, oriented_size
 
 
 def picture_size(picture: Picture) -> tuple[int, int]:
     """Width and height once it is oriented, from the header alone."""
-    return image_size(picture.path)
+    return oriented_size(image_size(picture.path), picture.orientation)
 
 
 def read_pixels(
     picture: Picture, size: tuple[int, int]
 ) -> tuple[UInt8[np.ndarray, "height width 3"], Bool[np.ndarray, "height width"] | None]:
-    """RGB at `size`, and which pixels count if not all do. May raise one of `UNREADABLE`."""
-    return decode(picture.path, size), None
+    """RGB at `size`, and which pixels count if not all do. May raise one of `UNREADABLE`.
+
+    The pixels that do not count are painted over. A faulty mask raises PlanargsError.
+    """
+    turn = picture.orientation
+    size = oriented_size(size, turn)
+    image, mask = decode_with_alpha(picture.path, size)
+    if picture.mask is not None:
+        drawn = read_mask(picture.mask, picture.path, size)
+        mask = drawn if mask is None else mask & drawn
+    image = oriented(image, turn)
+    if mask is None or mask.all():
+        return image, None
+    mask = oriented(mask, turn)
+    return painted_over(image, mask), mask

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from planargs.capture.data import Photo
-from planargs.capture.images import UNREADABLE, decode
+from planargs.capture.images import UNREADABLE
 from planargs.capture.lens import plan_undistortion
+from planargs.capture.pixels import read_pixels
 from planargs.core.errors import PlanargsError
 from planargs.scene.scene import View
 
@@ -16,8 +17,8 @@ def load_view(photo: Photo, max_pixels: int) -> View | None:
     except ValueError as error:
         raise PlanargsError(f"{photo.path}: {error}. Calibrate the camera again.") from error
     try:
-        image = decode(photo.path, undistortion.source_size)
+        image, mask = read_pixels(photo, undistortion.source_size)
     except UNREADABLE:
         return None
     camera = replace(undistortion.camera, camera_from_world=photo.camera_from_world)
-    return View(photo.name, camera, undistortion.apply(image))
+    return View(photo.name, camera, undistortion.apply(image), undistortion.apply_to_mask(mask))
