@@ -36,6 +36,8 @@ class Picture:
     """Black where the photo is to be ignored."""
     orientation: int = 1
     """The EXIF orientation to apply to the file. 1 takes the pixels as they are stored."""
+    black_border: bool = False
+    """Whether black at its edge was left by undistortion, and is to be ignored."""
 
 
 @dataclass(frozen=True, eq=False)
