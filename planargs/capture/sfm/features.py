@@ -1,0 +1,78 @@
+"""SIFT features of one photo, tuned for rooms with little contrast."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from planargs.capture.data import Picture
+from planargs.capture.pixels import read_pixels
+from planargs.capture.sfm.cost import FEATURE_PIXELS
+from planargs.capture.sfm.devices import Device, device_of
+
+_COUNT = 2000
+_CONTRAST = 0.006
+_CELLS = 8
+"""Features are shared out over a grid with this many cells a side."""
+_REACH = 3.0
+"""How far from its centre a feature looks, in units of OpenCV's size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Positions are in pixels of the shrunk photo. The bulky arrays stay on disk."""
+
+    picture: Picture
+    device: Device
+    size: tuple[int, int]
+    keypoints: Float[np.ndarray, "feature 4"]
+    """x, y, size, and angle in radians."""
+    stem: Path
+
+    def descriptors(self) -> Float[np.ndarray, "feature 128"]:
+        """RootSIFT, of unit length."""
+        roots = np.load(self.stem.with_suffix(".npy")).astype(np.float32)
+        return roots / np.sqrt(np.einsum("ij,ij->i", roots, roots) + 1e-6)[:, None]
+
+    def grey(self) -> UInt8[np.ndarray, "height width"]:
+        return np.load(self.stem.with_suffix(".grey.npy"))
+
+
+def find_features(picture: Picture, stem: Path) -> Features:
+    """May raise one of `UNREADABLE`."""
+    device = device_of(picture)
+    scale = min(1.0, (FEATURE_PIXELS / np.prod(device.size)) ** 0.5)
+    width, height = (max(1, round(side * scale)) for side in device.size)
+    pixels, valid = read_pixels(picture, (width, height))
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    sift = cv2.SIFT_create(
+        contrastThreshold=_CONTRAST, edgeThreshold=15, enable_precise_upscale=True
+    )
+    found, descriptors = sift.detectAndCompute(grey, None)
+    # OpenCV puts pixel centres on whole numbers.
+    table = np.array(
+        [(k.pt[0] + 0.5, k.pt[1] + 0.5, k.size, np.radians(k.angle), k.response) for k in found],
+        np.float32,
+    ).reshape(-1, 5)
+    usable = np.arange(len(table))
+    if valid is not None:
+        clearance = cv2.distanceTransform(valid.astype(np.uint8), cv2.DIST_L2, 3)
+        x, y = np.minimum(table[:, :2].astype(int), (width - 1, height - 1)).T
+        usable = usable[clearance[y, x] > _REACH * table[:, 2]]
+    chosen = usable[_spread(table[usable], (width, height))]
+    histograms = descriptors[chosen] if found else np.empty((0, 128), np.float32)
+    roots = np.sqrt(histograms / np.maximum(histograms.sum(axis=1, keepdims=True), 1))
+    np.save(stem.with_suffix(".npy"), np.minimum(512 * roots + 0.5, 255).astype(np.uint8))
+    np.save(stem.with_suffix(".grey.npy"), grey)
+    return Features(picture, device, (width, height), table[chosen, :4], stem)
+
+
+def _spread(table: Float[np.ndarray, "feature 5"], size: tuple[int, int]) -> np.ndarray:
+    """The best features, where a busy part of the photo cannot crowd out a plain one."""
+    cell = (table[:, :2] * _CELLS // size).astype(int) @ (1, _CELLS + 1)
+    strength = table[:, 4] * np.sqrt(table[:, 2])
+    order = np.lexsort((-strength, cell))
+    rank = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
+    return order[np.argsort((rank + 4) / np.sqrt(strength[order]), kind="stable")[:_COUNT]]
