@@ -1,6 +1,7 @@
 """Zip archives (.zip, .r3d), unpacked within bounds and never outside their folder."""
 
-import lzma
+import errno
+import io
 import re
 import shutil
 import stat
@@ -12,24 +13,26 @@ from pathlib import Path, PurePosixPath
 
 from planargs.core.errors import PlanargsError
 from planargs.core.files import atomic_path
-from planargs.core.progress import track
+from planargs.core.progress import note, track
 
 MOST_BYTES = 64 * 10**9
-MOST_ENTRIES = 500_000
+MOST_ENTRIES = 300_000
 MOST_RATIO = 100
-"""Of the unpacked size to the archive's. Photos hardly shrink, and raw depth about five times."""
-_ALWAYS_ALLOWED_BYTES = 10**8
-"""Below this, no ratio does harm."""
-_MOST_DIRECTORY_BYTES = 200 * MOST_ENTRIES
-_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+"""Of the unpacked size to the archive's. Photos hardly shrink, and raw depth a few times."""
+_HARMLESS_BYTES = 10**8
+"""Up to this size, any ratio is allowed."""
+_DIRECTORY_BYTES_PER_ENTRY = 160
+_MOST_DEPTH = 32
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+"""zipfile inflates the others without a bound on memory."""
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _PARTS_OF_A_CAPTURE = ("images", "keyframes")
-_BY_HAND = "If you trust it, unpack it yourself and give the folder."
+_CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
 
 
 def unpack(archive: Path, folder: Path) -> None:
     """Write the archive's files into `folder`, which is empty or missing."""
-    with _explaining(archive), zipfile.ZipFile(archive) as opened:
+    with _opened(archive) as opened:
         files = _files(archive, opened.infolist())
         folder.mkdir(parents=True, exist_ok=True)
         _check_size(archive, sum(entry.file_size for entry in files.values()), folder)
@@ -45,38 +48,76 @@ def unpack(archive: Path, folder: Path) -> None:
 
 def unpacked_root(folder: Path) -> Path:
     """`folder`, or the innermost folder that only wraps the capture."""
-    inside = [path for path in folder.iterdir() if not _is_clutter(path.name)]
-    if (
-        len(inside) == 1
-        and inside[0].is_dir()
-        and inside[0].name.lower() not in _PARTS_OF_A_CAPTURE
-    ):
-        return unpacked_root(inside[0])
+    match [path for path in folder.iterdir() if not _is_clutter(path.name)]:
+        case [only] if only.is_dir() and only.name.lower() not in _PARTS_OF_A_CAPTURE:
+            return unpacked_root(only)
     return folder
 
 
+class _BoundedFile(io.FileIO):
+    """zipfile reads the directory in one piece, and would parse millions of entries for minutes."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > max(MOST_ENTRIES * _DIRECTORY_BYTES_PER_ENTRY, 2**20):
+            raise _too_many(Path(str(self.name)))
+        return super().read(size)
+
+
 @contextmanager
-def _explaining(archive: Path) -> Iterator[None]:
+def _opened(archive: Path) -> Iterator[zipfile.ZipFile]:
     try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, UnicodeError) as error:
+        file = _BoundedFile(archive)
+    except OSError as error:
+        raise PlanargsError(
+            f"{archive} cannot be read: {error.strerror}. Check its name and its permissions."
+        ) from error
+    try:
+        with file, zipfile.ZipFile(file) as opened:
+            yield opened
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError) as error:
         raise PlanargsError(
             f"{archive} is not a zip archive, or is cut off or damaged ({error}). Copy or export "
             "it again."
         ) from error
+    except NotImplementedError as error:
+        raise _refusal(archive, f"uses an unsupported feature ({error})") from error
+    except OSError as error:
+        if error.errno not in (errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ):
+            raise
+        raise _refusal(archive, f"is damaged, or has an unusable name ({error})") from error
 
 
 def _files(archive: Path, entries: list[zipfile.ZipInfo]) -> dict[PurePosixPath, zipfile.ZipInfo]:
-    files = {}
+    """What is to be written, by its path below the folder."""
+    if len(entries) > MOST_ENTRIES:
+        raise _too_many(archive)
+    files, links = {}, []
     for entry in entries:
-        name = _name(entry)
+        name, mode = _name(entry), entry.external_attr >> 16
         path = PurePosixPath(name)
-        if path.is_absolute() or ".." in path.parts or re.match("[A-Za-z]:", name):
-            raise PlanargsError(f"{archive} holds {name!r}, which lies outside it. {_BY_HAND}")
-        if name.endswith("/") or stat.S_ISLNK(entry.external_attr >> 16):
+        if name.endswith("/") or stat.S_ISDIR(mode) or not path.parts:
             continue
-        if not any(map(_is_clutter, path.parts)):
+        if path.is_absolute() or ".." in path.parts or re.match("[A-Za-z]:", path.parts[0]):
+            raise _refusal(archive, f"holds {name!r}, which points outside the archive")
+        if any(map(_is_clutter, path.parts)):
+            continue
+        if len(path.parts) > _MOST_DEPTH:
+            raise _refusal(archive, f"has folders more than {_MOST_DEPTH} deep")
+        if entry.flag_bits & _ENCRYPTED:
+            raise _refusal(archive, "is encrypted with a password")
+        if entry.compress_type not in _METHODS:
+            raise _refusal(archive, f"uses unsupported compression (method {entry.compress_type})")
+        if stat.S_ISLNK(mode):
+            links.append(name)
+        else:
             files[path] = entry
+    if not files:
+        raise PlanargsError(f"{archive} holds no files. Export the capture again.")
+    folders = {path.parent for path in files}
+    if clashes := files.keys() & folders.union(*(folder.parents for folder in folders)):
+        raise _refusal(archive, f"holds {str(min(clashes))!r} both as a file and as a folder")
+    if links:
+        note(f"Symbolic links in {archive} are left out: {len(links)}, such as {links[0]!r}.")
     return files
 
 
@@ -90,9 +131,25 @@ def _name(entry: zipfile.ZipInfo) -> str:
 
 
 def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return name.startswith(".") or name.lower() in _CLUTTER
 
 
 def _check_size(archive: Path, size: int, folder: Path) -> None:
-    if size > min(MOST_BYTES, shutil.disk_usage(folder).free):
-        raise PlanargsError(f"{archive} is too large. {_BY_HAND}")
+    amount = f"would unpack to {size / 1e9:,.1f} GB"
+    if size > MOST_BYTES:
+        raise _refusal(archive, f"{amount}, where the limit is {MOST_BYTES / 1e9:g} GB")
+    if size > max(_HARMLESS_BYTES, MOST_RATIO * archive.stat().st_size):
+        raise _refusal(archive, f"{amount}, beyond the limit of {MOST_RATIO} times its own size")
+    if size > (free := shutil.disk_usage(folder).free):
+        raise PlanargsError(
+            f"{archive} {amount}, but the disk of {folder} has only {free / 1e9:,.1f} GB free. "
+            "Make room, or put --out on another disk."
+        )
+
+
+def _too_many(archive: Path) -> PlanargsError:
+    return _refusal(archive, f"has too many entries: the limit is {MOST_ENTRIES:,}")
+
+
+def _refusal(archive: Path, cause: str) -> PlanargsError:
+    return PlanargsError(f"{archive} {cause}. If you trust it, unpack it and give the folder.")
