@@ -36,7 +36,7 @@ def exif_orientation(path: Path) -> int:
 def sensor_orientation(path: Path) -> int:
     """The orientation that takes a decoded HEIC back to its sensor's rows; 1 for other files."""
     with opened(path) as image:
-        turn = image.info.get("original_orientation")
+        turn = image.info.get("original_orientation", 1)
     return undoing(turn) if turn in range(1, 9) else 1
 
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
+from planargs.scene.masks import mask_at
 from planargs.scene.scene import View
 
 _PIXELS = 80_000
@@ -17,6 +18,8 @@ _TOLERANCE = 1.5
 """Pixels of the small image by which a match may miss; device poses need this much."""
 _MIN_PARALLAX = np.radians(2)
 _MIN_MATCHES = 6
+_MASK_MARGIN = 3
+"""Where an edge ends at a mask, it looks like a corner."""
 
 Matches = Int[np.ndarray, "match 2"]
 
@@ -36,7 +39,8 @@ def detect(view: View) -> Features:
     grey = cv2.cvtColor(view.image, cv2.COLOR_RGB2GRAY)
     grey = cv2.resize(grey, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
     sift = cv2.SIFT_create(_FEATURES, contrastThreshold=_CONTRAST, enable_precise_upscale=True)
-    keypoints, descriptors = sift.detectAndCompute(grey, None)
+    allowed = None if view.mask is None else mask_at(view, camera, _MASK_MARGIN).view(np.uint8)
+    keypoints, descriptors = sift.detectAndCompute(grey, allowed)
     pixels = np.array([(*keypoint.pt, 1) for keypoint in keypoints]).reshape(-1, 3)
     # OpenCV puts pixel centres on whole numbers.
     pixels[:, :2] += 0.5

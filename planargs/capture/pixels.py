@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, UInt8
 
+from planargs.capture.borders import inside_border
 from planargs.capture.data import Picture
 from planargs.capture.images import decode_with_alpha, image_size
 from planargs.capture.masks import painted_over, read_mask
@@ -23,12 +24,14 @@ def read_pixels(
     """
     turn = picture.orientation
     size = oriented_size(size, turn)
-    image, mask = decode_with_alpha(picture.path, size)
+    image, visible = decode_with_alpha(picture.path, size)
+    mask = np.ones(image.shape[:2], bool) if visible is None else visible
     if picture.mask is not None:
-        drawn = read_mask(picture.mask, picture.path, size)
-        mask = drawn if mask is None else mask & drawn
+        mask &= read_mask(picture.mask, picture.path, size)
+    if picture.black_border:
+        mask &= inside_border(image)
     image = oriented(image, turn)
-    if mask is None or mask.all():
+    if mask.all():
         return image, None
     mask = oriented(mask, turn)
     return painted_over(image, mask), mask

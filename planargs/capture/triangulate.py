@@ -14,6 +14,7 @@ from planargs.core.parallel import parallel_map
 from planargs.geometry.camera import Camera
 from planargs.geometry.frame import MEDIAN_DEPTH, Frame
 from planargs.geometry.neighbours import Neighbours
+from planargs.scene.masks import mask_under
 from planargs.scene.scene import View
 
 _NEIGHBOURS = 4
@@ -36,6 +37,17 @@ def triangulate(views: list[View]) -> Points:
     pairs = [p for guess in _PROBE_DEPTHS for p in _pairs(cameras, probes, guess * spread, 1)]
     depth = median_depth(views, _points(views, features, pairs)) or spread
     return _points(views, features, _pairs(cameras, range(len(views)), depth, _NEIGHBOURS))
+
+
+def unmasked_points(views: list[View], points: Points) -> Points:
+    """The points that at least two of the views saw outside their masks."""
+    seen_in = dict(points.seen_in)
+    for view in views:
+        if view.mask is not None and view.name in seen_in:
+            seen = seen_in[view.name]
+            pixels = np.nan_to_num(view.camera.project(points.positions[seen])[0])
+            seen_in[view.name] = seen[mask_under(view.mask, pixels)]
+    return Points(points.positions, seen_in).confirmed_by([view.name for view in views])
 
 
 def median_depth(views: list[View], points: Points) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from planargs.geometry.camera import Camera
+from planargs.scene.masks import Mask
 
 
 def shrink(image: np.ndarray, camera: Camera) -> np.ndarray:
@@ -25,6 +26,7 @@ def texture(grey: Float[np.ndarray, "height width"]) -> Float[np.ndarray, "heigh
     return np.sqrt(np.maximum(cv2.blur(detail**2, (3, 3)), 0))
 
 
-def noise_level(textures: Sequence[np.ndarray]) -> float:
+def noise_level(textures: Sequence[np.ndarray], masks: Sequence[Mask]) -> float:
     """The texture that a scene's plainest surfaces show, which is the sensor's noise."""
-    return float(np.percentile(np.concatenate([t[::3, ::3].ravel() for t in textures]), 10))
+    some = np.concatenate([t[::3, ::3][m[::3, ::3]] for t, m in zip(textures, masks, strict=True)])
+    return float(np.percentile(some, 10)) if len(some) else 0.0

@@ -13,8 +13,9 @@ from planargs.depth.bundle import SHIFT, SHUTTER, TURN, Bundle
 from planargs.depth.images import shrink, to_grey
 from planargs.depth.settings import StereoSettings
 from planargs.depth.stereo import stereo_depth
-from planargs.depth.tracking import even_contrast, track_corners
+from planargs.depth.tracking import WINDOW, even_contrast, track_corners
 from planargs.geometry.neighbours import Neighbours
+from planargs.scene.masks import mask_at, warp_mask
 from planargs.scene.scene import Scene, View
 
 _ROUGH_STEREO = StereoSettings(focal_length=130, depths=64, sources=4)
@@ -37,12 +38,13 @@ def refine_poses(scene: Scene) -> Scene:
     images = parallel_map(
         lambda i: even_contrast(to_grey(shrink(scene.views[i].image, cameras[i]))), range(count)
     )
+    masks = [mask_at(scene.views[i], cameras[i], WINDOW // 2) for i in range(count)]
     neighbours = Neighbours(cameras)
 
     def bundle_of(views: Iterable[int], task: str | None) -> Bundle:
         tracks = parallel_map(
             lambda i: track_corners(
-                i, neighbours.choose(i, _NEIGHBOURS), cameras, images, measured[i]
+                i, neighbours.choose(i, _NEIGHBOURS), cameras, images, masks, measured[i]
             ),
             views,
             task,
@@ -89,4 +91,6 @@ def _corrected(view: View, correction: np.ndarray) -> View:
     pose = np.eye(4)
     pose[:3, :3] = Rotation.from_rotvec(-correction[TURN]).as_matrix() @ camera.rotation
     pose[:3, 3] = -pose[:3, :3] @ (camera.centre + correction[SHIFT])
-    return View(view.name, replace(camera, camera_from_world=pose), image)
+    return View(
+        view.name, replace(camera, camera_from_world=pose), image, warp_mask(view.mask, pixels)
+    )

@@ -11,6 +11,7 @@ from planargs.depth.settings import StereoSettings
 from planargs.depth.sweep import pack_source, sweep_costs
 from planargs.geometry.camera import Camera
 from planargs.geometry.neighbours import Neighbours, pixel_transfer
+from planargs.scene.masks import mask_at
 from planargs.scene.prior import MeasuredDepth
 from planargs.scene.scene import Scene
 
@@ -28,7 +29,8 @@ def stereo_depth(
     matching = [camera.scaled(2) for camera in cameras]
     greys = parallel_map(lambda i: to_grey(shrink(scene.views[i].image, matching[i])), views)
     small_greys = [shrink(grey, camera) for grey, camera in zip(greys, cameras, strict=True)]
-    packed = [pack_source(grey) for grey in greys]
+    packed = [pack_source(greys[i], mask_at(scene.views[i], matching[i])) for i in views]
+    masks = [mask_at(scene.views[i], cameras[i]) for i in views]
     neighbours = Neighbours(cameras)
     chosen = [neighbours.choose(i, max(_WITNESSES, settings.sources)) for i in views]
     depths = _trial_depths(scene, settings.depths)
@@ -37,12 +39,13 @@ def stereo_depth(
         sources = chosen[i][: settings.sources]
         transfers = [pixel_transfer(matching[i], matching[j]) for j in sources]
         costs = sweep_costs(greys[i], [packed[j] for j in sources], transfers, depths)
-        levels = best_levels(costs, small_greys[i])
+        costs[~masks[i]] = 0
+        levels = np.where(masks[i], best_levels(costs, small_greys[i]), np.nan)
         return np.nan_to_num(np.interp(levels, np.arange(len(depths)), depths)).astype(np.float32)
 
     swept = parallel_map(sweep, views, task)
     textures = [texture(grey) for grey in small_greys]
-    enough_texture = max(0.8, 3.5 * noise_level(textures))
+    enough_texture = max(0.8, 3.5 * noise_level(textures, masks))
 
     def confirm(i: int) -> MeasuredDepth:
         depth, support = cross_check(

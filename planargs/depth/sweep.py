@@ -5,10 +5,12 @@ window of 3×3 blocks.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, UInt32
 
+from planargs.scene.masks import Mask
 from planargs.simd.compiler import kernel
 from planargs.simd.vector import (
     LANES,
@@ -34,7 +36,17 @@ _GREY_STEPS = 256
 _MOMENTS = 4 * LANES
 
 
-def pack_source(grey: Float[np.ndarray, "height width"]) -> UInt32[np.ndarray, "height width"]:
+class Source(NamedTuple):
+    grey: UInt32[np.ndarray, "height width"]
+    mask: UInt32[np.ndarray, "_ _"]
+    """Empty if nothing is masked."""
+
+
+def pack_source(grey: Float[np.ndarray, "height width"], mask: Mask | None = None) -> Source:
+    return Source(_packed(grey), _packed(np.zeros((0, 0)) if mask is None or mask.all() else mask))
+
+
+def _packed(grey: np.ndarray) -> UInt32[np.ndarray, "height width"]:
     """Each pixel with its right neighbour in one word, which halves the loads of a sample."""
     fixed = np.rint(grey * _GREY_STEPS).astype(np.uint32)
     return fixed | np.roll(fixed, -1, axis=1) << 16
@@ -42,7 +54,7 @@ def pack_source(grey: Float[np.ndarray, "height width"]) -> UInt32[np.ndarray, "
 
 def sweep_costs(
     grey: Float[np.ndarray, "2*height 2*width"],
-    sources: Sequence[UInt32[np.ndarray, "_ _"]],
+    sources: Sequence[Source],
     transfers: Sequence[Float[np.ndarray, "3 4"]],
     depths: Float[np.ndarray, " depth"],
 ) -> Float[np.ndarray, "height width depth"]:
@@ -75,7 +87,7 @@ def _match(
     grey: np.ndarray,
     mean: np.ndarray,
     variance: np.ndarray,
-    source: np.ndarray,
+    source: Source,
     transfer: np.ndarray,
     inverse_depths: np.ndarray,
     best: np.ndarray,
@@ -113,12 +125,13 @@ def _match(
 def _warp_row(
     grey: np.ndarray,
     y: int,
-    source: np.ndarray,
+    source: Source,
     transfer: np.ndarray,
     inverse_depths: np.ndarray,
     row: np.ndarray,
 ) -> None:
-    height, width = source.shape
+    pixels, mask = source
+    height, width = pixels.shape
     inverse_depth = load(inverse_depths, 0)
     shift_u, shift_v = inverse_depth * transfer[0, 3], inverse_depth * transfer[1, 3]
     shift_z = inverse_depth * transfer[2, 3]
@@ -129,6 +142,10 @@ def _warp_row(
         left = (shift_u + (transfer[0, 0] * u + transfer[0, 1] * v + transfer[0, 2])) * scale
         top = (shift_v + (transfer[1, 0] * u + transfer[1, 1] * v + transfer[1, 2])) * scale
         seen = select((left > 0) & (left < width) & (top > 0) & (top < height) & (z > 0), 1, 0)
+        if mask.size:
+            column = truncate(minimum(maximum(left + 0.5, 0), width - 1))
+            line = truncate(minimum(maximum(top + 0.5, 0), height - 1))
+            seen = select(gather_pairs(mask, line * width + column)[0] > 0, seen, 0)
         total = squares = products = broadcast(0)
         if lane_sum(seen) > 0:
             # Within a block the homography is as good as affine.
@@ -140,8 +157,8 @@ def _warp_row(
                     across = minimum(maximum(left - 0.5 + step_u * scale, 0), width - 1.001)
                     along = minimum(maximum(top - 0.5 + step_v * scale, 0), height - 1.001)
                     column, line = truncate(across), truncate(along)
-                    a, b = gather_pairs(source, line * width + column)
-                    c, d = gather_pairs(source, line * width + column + width)
+                    a, b = gather_pairs(pixels, line * width + column)
+                    c, d = gather_pairs(pixels, line * width + column + width)
                     upper, lower = a + (b - a) * (across - column), c + (d - c) * (across - column)
                     value = (upper + (lower - upper) * (along - line)) * (
                         1 / _GREY_STEPS

@@ -12,10 +12,11 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 
 from planargs.geometry.camera import Camera
+from planargs.scene.masks import Mask, mask_under
 from planargs.scene.prior import MeasuredDepth
 
 _CORNERS = 160
-_WINDOW = 15
+WINDOW = 15
 _LEAST_CORRELATION = 0.8
 
 
@@ -43,8 +44,10 @@ def track_corners(
     others: Sequence[int],
     cameras: Sequence[Camera],
     images: Sequence[np.ndarray],
+    masks: Sequence[Mask],
     measured: MeasuredDepth,
 ) -> Tracks:
+    """`masks` say where the middle of a window may lie."""
     camera, image = cameras[view], images[view]
     size = camera.width, camera.height
     depth = _smooth_depth(measured)
@@ -52,6 +55,7 @@ def track_corners(
     usable = cv2.resize(
         (measured.depth > 0).astype(np.uint8), size, interpolation=cv2.INTER_NEAREST
     )
+    usable *= masks[view]
     found = cv2.goodFeaturesToTrack(image, _CORNERS, 0.02, max(size) / 40, mask=usable, blockSize=7)
     corners = np.zeros((0, 2), np.float32) if found is None else found.reshape(-1, 2)
     sightings = [np.zeros((0, 5))]
@@ -60,6 +64,8 @@ def track_corners(
         pixels = np.where(z[..., None] > 0, pixels.clip(-1e4, 1e4) - 0.5, -1e4)
         warp = cv2.resize(pixels.astype(np.float32), size)
         corner, places = _follow(image, images[other], warp, corners)
+        counts = mask_under(masks[other], places + 0.5)
+        corner, places = corner[counts], places[counts]
         sightings.append(
             np.column_stack([corner, np.full(len(corner), other), _rays(cameras[other], places)])
         )
@@ -91,16 +97,16 @@ def _follow(
     """Which corners are found in `other`, and where, in OpenCV's pixel convention."""
     inside = _sample(warp, corners)
     candidates = np.flatnonzero(
-        ((inside > _WINDOW) & (inside < np.subtract(other.shape[::-1], _WINDOW))).all(axis=1)
+        ((inside > WINDOW) & (inside < np.subtract(other.shape[::-1], WINDOW))).all(axis=1)
     )
     if len(candidates) == 0:
         return candidates, corners[:0]
     warped = cv2.remap(other, warp, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     starts = corners[candidates]
     ends, converged, _ = cv2.calcOpticalFlowPyrLK(
-        image, warped, starts, None, winSize=(_WINDOW, _WINDOW), maxLevel=1
+        image, warped, starts, None, winSize=(WINDOW, WINDOW), maxLevel=1
     )
-    window = np.indices((_WINDOW, _WINDOW), np.float32).reshape(2, -1).T - _WINDOW // 2
+    window = np.indices((WINDOW, WINDOW), np.float32).reshape(2, -1).T - WINDOW // 2
     one, two = (
         _sample(picture, at[:, None] + window).astype(np.float32)
         for picture, at in ((image, starts), (warped, ends))

@@ -12,6 +12,7 @@ from planargs.fusion.tsdf import DepthView, fuse
 from planargs.geometry.camera import Camera
 from planargs.mesh.clean import clean
 from planargs.mesh.settings import MeshSettings
+from planargs.scene.masks import mask_at
 from planargs.scene.mesh import Mesh
 from planargs.scene.prior import Prior
 from planargs.scene.scene import Scene
@@ -38,7 +39,7 @@ def final_mesh(
         DepthView(
             camera,
             depth,
-            depth < _FARTHEST_PLAIN_DEPTH if plain else maps.confidence,
+            (depth < _FARTHEST_PLAIN_DEPTH if plain else maps.confidence) * mask_at(view, camera),
             shrink(view.image, camera),
         )
         for view, maps, camera, depth in zip(scene.views, prior.views, cameras, depths, strict=True)

@@ -14,6 +14,7 @@ from planargs.planes.ransac import THICKNESS, surface_planes
 from planargs.planes.rims import find_rims, rim_patches, rim_planes
 from planargs.planes.support import Candidate
 from planargs.planes.surfels import Surfels
+from planargs.scene.masks import Mask
 from planargs.scene.prior import MeasuredDepth
 
 # Texture below which a pixel is blank, in grey levels and in the scene's noise. The first pair
@@ -23,12 +24,14 @@ _SHELL_THICKNESS = 0.1
 _MOST_AREA_BEHIND_SHELL = 0.02
 
 
-def blank_masks(greys: Sequence[np.ndarray]) -> list[Bool[np.ndarray, "limit height width"]]:
-    """Each view's pixels without texture, by a lenient limit and by a strict one."""
+def blank_masks(
+    greys: Sequence[np.ndarray], masks: Sequence[Mask]
+) -> list[Bool[np.ndarray, "limit height width"]]:
+    """Each view's unmasked pixels without texture, by a lenient limit and by a strict one."""
     textures = [texture(grey) for grey in greys]
-    noise = noise_level(textures)
+    noise = noise_level(textures, masks)
     limits = np.array([max(level, factor * noise) for level, factor in _BLANK_LIMITS])
-    return [detail < limits[:, None, None] for detail in textures]
+    return [(t < limits[:, None, None]) & mask for t, mask in zip(textures, masks, strict=True)]
 
 
 def propose_planes(

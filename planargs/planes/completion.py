@@ -19,6 +19,8 @@ from planargs.planes.support import Candidate
 from planargs.planes.surfels import room_axes, surfels_of
 from planargs.planes.survey import survey_planes
 from planargs.planes.view_prior import view_priors
+from planargs.scene.masked import without_masked
+from planargs.scene.masks import mask_at
 from planargs.scene.mesh import Mesh
 from planargs.scene.prior import MeasuredDepth, Prior
 from planargs.scene.regions import Regions
@@ -38,6 +40,8 @@ def complete_with_planes(
     geometric: bool = True,
 ) -> Prior:
     """Planes are proposed by the prompted `regions` and, if `geometric`, by the depth itself."""
+    measured = without_masked(scene, measured)
+    regions = without_masked(scene, regions) if regions else None
     # In the first camera's axes, the grids and so the result do not depend on the input's axes.
     turn = scene.views[0].camera.rotation
     views = [replace(view, camera=view.camera.in_turned_world(turn)) for view in scene.views]
@@ -59,17 +63,18 @@ def _complete(
     cameras = [view.camera.sized_like(m.depth) for view, m in zip(views, measured, strict=True)]
     colours = parallel_map(lambda i: shrink(views[i].image, cameras[i]), range(len(cameras)))
     greys = [to_grey(colour) for colour in colours]
+    masks = [mask_at(view, camera) for view, camera in zip(views, cameras, strict=True)]
     confident = [
         DepthView(camera, m.depth, m.confidence, colour)
         for camera, m, colour in zip(cameras, measured, colours, strict=True)
     ]
     anchor = _fuse_some(confident, _ANCHOR_WEIGHT, "Fusing measurements", noisy=True)
     surfels = surfels_of(anchor)
-    labeller = Labeller(confident, greys, anchor)
+    labeller = Labeller(confident, greys, masks, anchor)
     candidates: list[Candidate] = []
     hints: list[Hint] = []
     if len(surfels.areas):
-        axes, blanks = room_axes(surfels), blank_masks(greys)
+        axes, blanks = room_axes(surfels), blank_masks(greys, masks)
         if geometric:
             candidates = propose_planes(surfels, axes, cameras, blanks, measured)
         if regions:

@@ -46,6 +46,8 @@ def own_view_costs(
             total = 0.0
             for i in range(segments.starts[segment], segments.starts[segment + 1]):
                 x, y = segments.pixels[i, 0], segments.pixels[i, 1]
+                if not view.mask[y, x]:
+                    continue
                 depth, confidence = label_depth(view, planes, label, x, y), view.confidence[y, x]
                 if label == 0:
                     total += _NO_PLANE + _NO_PLANE_PER_CONFIDENCE * confidence
@@ -108,6 +110,8 @@ def other_view_costs(
                 depth = label_depth(view, planes, labels[segment, choice], x, y)
                 u, v, z = transfer_pixel(transfer, x, y, depth)
                 if not (depth > 0 and z > 0 and 0 <= u < width and 0 <= v < height):
+                    continue
+                if not (view.mask[y, x] and other.mask[int(v), int(u)]):
                     continue
                 if disagreement(z, other.depth[int(v), int(u)]) < -1:
                     hidden += other.confidence[int(v), int(u)]

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from planargs.planes.support import SupportMaps, extrapolation
+from planargs.scene.masks import Mask
 from planargs.simd.compiler import kernel
 
 FARTHEST = 40.0
@@ -26,6 +27,7 @@ class Evidence(NamedTuple):
     """Depth of the mesh of all views' confident measurements."""
     own: Float[np.ndarray, "height width"]
     """The best depth that assumes no plane."""
+    mask: Mask
 
 
 @kernel

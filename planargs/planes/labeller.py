@@ -12,21 +12,30 @@ from planargs.planes.evidence import Evidence
 from planargs.planes.hints import Hint
 from planargs.planes.labelling import Labelled, label_view
 from planargs.planes.support import Candidate, support_maps
+from planargs.scene.masks import Mask
 from planargs.scene.mesh import Mesh
 
 _NEIGHBOURS = 6
 
 
 class Labeller:
-    def __init__(self, views: Sequence[DepthView], greys: Sequence[np.ndarray], anchor: Mesh):
+    def __init__(
+        self,
+        views: Sequence[DepthView],
+        greys: Sequence[np.ndarray],
+        masks: Sequence[Mask],
+        anchor: Mesh,
+    ):
         caster = Raycaster(anchor.vertices, anchor.faces)
 
         def gather(i: int) -> Evidence:
             camera, depth = views[i].camera, views[i].depth
-            anchored = caster.view(camera).distance
+            anchored = caster.view(camera).distance * masks[i]
             own = np.where(depth > 0, depth, anchored)
             rays = camera.world_rays()
-            return Evidence(camera.centre, rays, greys[i], depth, views[i].trust, anchored, own)
+            return Evidence(
+                camera.centre, rays, greys[i], depth, views[i].trust, anchored, own, masks[i]
+            )
 
         self._views = views
         self._evidence = parallel_map(gather, range(len(views)))

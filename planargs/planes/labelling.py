@@ -55,10 +55,10 @@ def label_view(
         costs += sizes * (
             _MISMATCH_COST * _mean_mismatch(unlike) + _HIDING_COST * _mean_of_known(hiding, 0)
         )
-    edges = borders(segments.of_pixel, colour)
+    edges = borders(segments.of_pixel, colour, view.mask)
     tables = border_costs(view, edges, planes, labels, _median_depths(view.own, segments))
     chosen = labels[np.arange(len(labels)), cheapest_labelling(costs, edges.pairs, tables)]
-    label = chosen[segments.of_pixel].astype(np.int16)
+    label = chosen[segments.of_pixel].astype(np.int16) * view.mask
     return Labelled(label, *_complete(view, label, planes, maps))
 
 

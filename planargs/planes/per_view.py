@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int16, UInt8
 from planargs.core.parallel import parallel_map
 from planargs.geometry.camera import Camera
 from planargs.geometry.plane import Plane, fit_plane
+from planargs.scene.masked import cleared
 from planargs.scene.prior import MeasuredDepth, Prior, ViewPrior
 from planargs.scene.regions import Regions
 from planargs.scene.scene import Scene
@@ -37,7 +38,8 @@ def per_view_prior(
     pixels = min(_MOST_VIEW_PIXELS, _MOST_SCENE_PIXELS / len(scene.views))
 
     def of_view(i: int) -> tuple[ViewPrior, list[Plane]]:
-        view, depth = scene.views[i], measured[i].depth.astype(np.float32)
+        view = scene.views[i]
+        depth = cleared(view, measured[i]).depth.astype(np.float32)
         camera = view.camera.limited_to(pixels)
         normal = normals[i] if i in normals else _normals_of(depth, camera.sized_like(depth))
         depth = _resized_depth(depth, camera)
@@ -48,10 +50,11 @@ def per_view_prior(
             np.zeros(depth.shape, np.int16),
             _low_texture(view.image, camera),
         )
+        prior = cleared(view, prior)
         if not regions:
             return prior, []
         label, planes = _fit_regions(regions[i], prior, camera, _MOST_PLANES // len(scene.views))
-        return replace(prior, label=label), planes
+        return cleared(view, replace(prior, label=label)), planes
 
     result = Prior([], [])
     for prior, planes in parallel_map(of_view, range(len(scene.views)), "Preparing the prior"):

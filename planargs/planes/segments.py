@@ -10,6 +10,7 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 
 from planargs.depth.images import shrink, to_grey
+from planargs.scene.masks import mask_at, mask_under
 from planargs.scene.scene import View
 
 FOCAL_LENGTH = 400.0
@@ -23,6 +24,9 @@ _SOFTEST = 1.7
 _TOLERANCES = np.radians([1.5, 1.0, 0.7, 0.5, 0.3, 0.3, 0.3])
 # Holds the axes where a few short edges would turn them.
 _DAMPING = 0.1
+_SPOTS = np.linspace(0.1, 0.9, 9)[:, None, None]
+# An edge may end at a mask, but not run along its rim.
+_MASK_MARGIN, _LEAST_UNMASKED = 3, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,10 @@ def find_segments(view: View) -> Segments:
     pixels = pixels[
         np.linalg.norm(pixels[:, 1] - pixels[:, 0], axis=1) > _LEAST_RADIANS * camera.fx
     ]
+    if view.mask is not None:
+        spots = pixels[:, 0] + _SPOTS * (pixels[:, 1] - pixels[:, 0])
+        clear = mask_under(mask_at(view, camera, _MASK_MARGIN), spots)
+        pixels = pixels[clear.mean(axis=0) > _LEAST_UNMASKED]
     rays = np.dstack([pixels, np.ones((len(pixels), 2))]) @ np.linalg.inv(camera.intrinsics).T
     rays = rays @ camera.rotation / np.linalg.norm(rays, axis=2, keepdims=True)
     return Segments(camera.centre, rays, _is_sharp(grey, pixels))
@@ -55,7 +63,7 @@ def _is_sharp(
 ) -> Bool[np.ndarray, " segment"]:
     along = ends[:, 1] - ends[:, 0]
     across = along[:, ::-1] * (1, -1) / np.linalg.norm(along, axis=1, keepdims=True)
-    spots = ends[:, 0] + np.linspace(0.1, 0.9, 9)[:, None, None] * along
+    spots = ends[:, 0] + _SPOTS * along
     x, y = np.moveaxis(spots + np.multiply.outer((-3, -1, 1, 3), across)[:, None] - 0.5, -1, 0)
     profile = map_coordinates(grey, (y, x), order=1, mode="nearest").mean(axis=1)
     return (profile[3] - profile[0]) / (profile[2] - profile[1] + 1e-6) < _SOFTEST

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from planargs.scene.masks import Mask
 from planargs.simd.compiler import kernel
 
 _SIZE = 6
@@ -24,7 +25,7 @@ class Borders(NamedTuple):
     pairs: Int[np.ndarray, "border 2"]
     """The two superpixels, the lower index first."""
     strength: Float[np.ndarray, " border"]
-    """Its length, counted less where the colour changes across it."""
+    """Its unmasked length, counted less where the colour changes across it."""
     middle: Int[np.ndarray, "border 2"]
 
 
@@ -38,7 +39,7 @@ def superpixels(colour: Float[np.ndarray, "height width 3"]) -> Superpixels:
 
 
 def borders(
-    index: Int[np.ndarray, "height width"], colour: Float[np.ndarray, "height width 3"]
+    index: Int[np.ndarray, "height width"], colour: Float[np.ndarray, "height width 3"], mask: Mask
 ) -> Borders:
     count = index.max() + 1
     keys, strengths, places = [], [], []
@@ -49,7 +50,8 @@ def borders(
         one, other = index[y, x], index[y + down, x + right]
         step_squared = ((colour[y, x] - colour[y + down, x + right]) ** 2).mean(axis=-1)
         keys.append(np.minimum(one, other) * count + np.maximum(one, other))
-        strengths.append(0.05 + 1 / (1 + step_squared / 9))
+        counts = mask[y, x] & mask[y + down, x + right]
+        strengths.append((0.05 + 1 / (1 + step_squared / 9)) * counts)
         places.append([x, y])
     unique, border = np.unique(np.concatenate(keys), return_inverse=True)
     middle = [np.bincount(border, axis) / np.bincount(border) for axis in np.hstack(places)]

@@ -14,6 +14,7 @@ from planargs.geometry.plane import Plane, fit_plane
 from planargs.geometry.raycast import Raycaster
 from planargs.planes.labelling import Labelled
 from planargs.planes.ransac import THICKNESS
+from planargs.scene.masked import cleared
 from planargs.scene.mesh import Mesh
 from planargs.scene.prior import Prior, ViewPrior
 from planargs.scene.scene import View
@@ -57,6 +58,8 @@ def view_priors(
             label,
             _low_texture(views[i].image, camera),
         )
+        prior = cleared(views[i], prior)
+        label = prior.label
         return prior, np.unique(
             np.column_stack([hits.face[label > 0], label[label > 0]]) @ (len(equations), 1)
         )

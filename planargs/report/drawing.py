@@ -8,12 +8,14 @@ from jaxtyping import Float, Int
 from PIL import Image, ImageColor, ImageDraw
 
 from planargs.geometry.frame import MEDIAN_DEPTH
+from planargs.scene.masks import Mask, resize_mask
 from planargs.scene.regions import Box
 
 _DEPTH_RANGE = 3.0
 """The colours span this factor to either side of the median depth, in every view alike."""
 _GOLDEN_ANGLE = 137.5
 _LEAST_NAMED_SHARE = 0.005
+_STRIPES = 60
 
 
 def draw_depth(depth: Float[np.ndarray, "_ _"], photo: Image.Image) -> Image.Image:
@@ -59,6 +61,16 @@ def draw_boxes(boxes: Sequence[Box], photo: Image.Image) -> Image.Image:
         ImageDraw.Draw(picture).rectangle(corners, outline=colour, width=2)
         _write(picture, (corners[0] + 4, corners[1] + 3), box.name, colour, "la")
     return picture
+
+
+def hatch_masked(mask: Mask | None, picture: Image.Image) -> Image.Image:
+    """Grey stripes over what the user's mask hides."""
+    if mask is None:
+        return picture
+    diagonal = np.add.outer(np.arange(picture.height), np.arange(picture.width))
+    stripes = np.where(diagonal * _STRIPES // picture.width % 2, 96, 160).astype(np.uint8)
+    counts = resize_mask(mask, picture.size)[..., None]
+    return Image.fromarray(np.where(counts, np.asarray(picture.convert("RGB")), stripes[..., None]))
 
 
 def _write(

@@ -9,7 +9,15 @@ from pathlib import Path, PurePosixPath
 from PIL import Image
 
 from planargs.core.files import atomic_path
-from planargs.report.drawing import draw_boxes, draw_depth, draw_labels, draw_normal, draw_share
+from planargs.report.drawing import (
+    draw_boxes,
+    draw_depth,
+    draw_labels,
+    draw_normal,
+    draw_share,
+    hatch_masked,
+)
+from planargs.scene.masks import Mask
 from planargs.scene.prior import MeasuredDepth, Prior
 from planargs.scene.regions import Regions
 from planargs.scene.scene import Scene
@@ -46,7 +54,7 @@ def picture_writers(
 
         for name, draw in drawings.items():
             photo = partial(_photo, scene, index, (camera.width, camera.height))
-            writers[f"{folder}/{name}.jpg"] = partial(_write, draw, photo)
+            writers[f"{folder}/{name}.jpg"] = partial(_write, draw, photo, view.mask)
     return writers
 
 
@@ -55,10 +63,13 @@ def _photo(scene: Scene, index: int, size: tuple[int, int]) -> Image.Image:
 
 
 def _write(
-    draw: Callable[[Image.Image], Image.Image], photo: Callable[[], Image.Image], path: Path
+    draw: Callable[[Image.Image], Image.Image],
+    photo: Callable[[], Image.Image],
+    mask: Mask | None,
+    path: Path,
 ) -> None:
     with atomic_path(path) as partial_path:
-        draw(photo()).save(partial_path, quality=90, subsampling=0)
+        hatch_masked(mask, draw(photo())).save(partial_path, quality=90, subsampling=0)
 
 
 def _folder_names(names: Sequence[str]) -> list[str]:

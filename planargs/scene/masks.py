@@ -10,9 +10,25 @@ Mask = Bool[np.ndarray, "height width"]
 """False where a photo is to be ignored."""
 
 
-def mask_at(view: View, camera: Camera) -> Mask | None:
-    """The view's mask at the size of `camera`, if it has one."""
-    return None if view.mask is None else resize_mask(view.mask, (camera.width, camera.height))
+def mask_at(view: View, camera: Camera, margin: int = 0) -> Mask:
+    """The view's mask at the size of `camera`, widened by `margin`. All True if it has none."""
+    if view.mask is None:
+        return np.ones((camera.height, camera.width), bool)
+    return widened(resize_mask(view.mask, (camera.width, camera.height)), margin)
+
+
+def widened(mask: Mask, margin: int) -> Mask:
+    """Also masked within `margin` rows and columns of a masked pixel."""
+    for _ in range(2):
+        padded = np.pad(mask, ((margin, margin), (0, 0)), constant_values=True)
+        mask = np.logical_and.reduce([padded[i : i + len(mask)] for i in range(2 * margin + 1)]).T
+    return np.ascontiguousarray(mask)
+
+
+def mask_under(mask: Mask, pixels: Float[np.ndarray, "*point 2"]) -> Bool[np.ndarray, "*point"]:
+    """Whether each x, y counts. Beyond the image, the nearest pixel decides."""
+    x, y = np.moveaxis(np.clip(pixels, 0, np.subtract(mask.shape[::-1], 1)).astype(int), -1, 0)
+    return mask[y, x]
 
 
 def resize_mask(mask: Mask, size: tuple[int, int]) -> Mask:

@@ -12,8 +12,9 @@ from planargs.core.errors import PlanargsError
 from planargs.geometry.camera import Camera
 from planargs.render.harmonics import CONSTANT
 from planargs.scene.gaussians import Gaussians
+from planargs.scene.masks import mask_under
 from planargs.scene.prior import Prior, ViewPrior
-from planargs.scene.scene import Scene
+from planargs.scene.scene import Scene, View
 from planargs.train.spacing import NEIGHBOURS, spacing_of
 
 _OPACITY = 0.1
@@ -53,7 +54,7 @@ def sparse_gaussians(
     positions, parents = [points], [np.arange(len(points))]
     for index in _some_of(len(scene.views), _VIEWS, random):
         view, maps = scene.views[index], prior.views[index]
-        seen = _sighting(points, view.camera, maps)
+        seen = _sighting(points, view, maps)
         sightings[seen.rows] += 1
         change = seen.read(view.image) / 255 - colours[seen.rows]
         colours[seen.rows] += change / sightings[seen.rows]
@@ -81,12 +82,15 @@ def _some_of(count: int, most: int, random: np.random.Generator) -> Int[np.ndarr
     return np.sort(random.choice(count, min(count, most), replace=False))
 
 
-def _sighting(points: Float[np.ndarray, "point 3"], camera: Camera, maps: ViewPrior) -> _Sighting:
+def _sighting(points: Float[np.ndarray, "point 3"], view: View, maps: ViewPrior) -> _Sighting:
+    camera = view.camera
     rows = np.flatnonzero(camera.sees(points))
     pixels, depth = camera.project(points[rows])
     places = (pixels / (camera.width, camera.height)).clip(0, 1 - 1e-9)
     surface = _Sighting(rows, places).read(maps.depth)
     visible = (surface <= 0) | (depth < _HIDDEN * surface)
+    if view.mask is not None:
+        visible &= mask_under(view.mask, pixels)
     return _Sighting(rows[visible], places[visible])
 
 

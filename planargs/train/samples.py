@@ -11,6 +11,7 @@ from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from planargs.geometry.camera import Camera
 from planargs.geometry.frame import MEDIAN_DEPTH
+from planargs.scene.masks import mask_at, resize_mask
 from planargs.scene.prior import Prior, ViewPrior
 from planargs.scene.scene import View
 from planargs.train.targets import resized_photo
@@ -74,7 +75,7 @@ def _sample_view(view: View, prior: ViewPrior, count: float) -> Samples:
     facing = hole | ~normals.any(axis=2)
     normals[facing] = -rays[facing] / np.linalg.norm(rays[facing], axis=1, keepdims=True)
     pitches = depths.ravel() / camera.fx
-    return Samples(
+    samples = Samples(
         (camera.centre + depths[..., None] * rays).reshape(-1, 3).astype(np.float32),
         normals.reshape(-1, 3).astype(np.float32),
         photo[0].flatten(1).T.numpy(),
@@ -82,6 +83,11 @@ def _sample_view(view: View, prior: ViewPrior, count: float) -> Samples:
         pitches * plain_pixels.ravel(),
         hole.ravel(),
     )
+    if view.mask is None:
+        return samples
+    # By way of the prior's size, at which masked pixels became holes.
+    counts = resize_mask(mask_at(view, own), (camera.width, camera.height)).ravel()
+    return Samples(*(field[counts] for field in samples))
 
 
 def _filled(depth: Float[Tensor, "1 1 height width"]) -> Float[Tensor, "1 1 height width"]:

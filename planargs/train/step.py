@@ -43,16 +43,18 @@ def take_step(
     maps = backend.blend(splats, camera.width, camera.height)
 
     exposure = state.exposures.values[view].clone().requires_grad_()
-    loss, errors = kernels.photo_loss(
-        maps.colour, exposure.exp(), target.photo(camera), weights.colour, weights.ssim
-    )
+    photo, mask = target.photo(camera)
+    # Masked pixels are black in both pictures, like all that lies beyond their borders.
+    colour = maps.colour if mask is None else maps.colour * mask
+    loss, errors = kernels.photo_loss(colour, exposure.exp(), photo, weights.colour, weights.ssim)
     loss = loss + recipe.surface_loss(maps, target, camera, state.step)
     flatness = weights.flatness * recipe.length_unit
     loss = loss + flatness * splats[:, THICKNESS].sum() / max(len(rows), 1)  # eq. 2
 
-    # With a floor under the errors, every Gaussian that colours a pixel gets some.
+    # With a floor under the errors, every Gaussian that colours an unmasked pixel gets some.
+    errors = errors + 1e-12 if mask is None else (errors + 1e-12) * mask
     d_table, d_exposure, d_splats = torch.autograd.grad(
-        [loss, maps.probe], [table, exposure, splats], [torch.ones_like(loss), errors + 1e-12]
+        [loss, maps.probe], [table, exposure, splats], [torch.ones_like(loss), errors]
     )
     seen = d_splats[:, PROBE] != 0
     update = recipe.update(Update(rows, seen, d_table), len(state.evidence))

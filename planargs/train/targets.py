@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int64, UInt8
+from jaxtyping import Bool, Float, Int64, UInt8
 from torch import Tensor
 from torch.nn.functional import interpolate
 
 from planargs.geometry.camera import Camera
 from planargs.geometry.plane import Plane
+from planargs.scene.masked import cleared
+from planargs.scene.masks import mask_at
 from planargs.scene.prior import ViewPrior
 from planargs.scene.scene import View
 from planargs.train.surface_loss import SurfaceTarget
@@ -29,6 +31,8 @@ class ViewTarget:
         self.view = view
         self._device = device
         self._photo = torch.empty(3, 0, 0)
+        self._mask: Tensor | None = None
+        prior = cleared(view, prior)
         # Only this view's planes are kept, so a step costs the same however many the scene has.
         used = np.flatnonzero(np.bincount(prior.label.ravel())[1:])
         renumbered = np.zeros(len(planes) + 1, np.int16)
@@ -39,11 +43,19 @@ class ViewTarget:
         self._planes = torch.from_numpy(own_planes).to(device)
         self._prior_camera = view.camera.sized_like(prior.depth)
 
-    def photo(self, camera: Camera) -> UInt8[Tensor, "3 height width"]:
-        """The photo at the size of `camera`. Only the latest size is kept."""
+    def photo(
+        self, camera: Camera
+    ) -> tuple[UInt8[Tensor, "3 height width"], Bool[Tensor, "height width"] | None]:
+        """The photo at the size of `camera`, black where masked, and its mask if it has one.
+
+        Only the latest size is kept.
+        """
         if self._photo.shape[1:] != (camera.height, camera.width):
             self._photo = resized_photo(self.view, camera).to(self._device)
-        return self._photo
+            if self.view.mask is not None:
+                self._mask = torch.from_numpy(mask_at(self.view, camera)).to(self._device)
+                self._photo *= self._mask
+        return self._photo, self._mask
 
     def on_lattice(
         self, camera: Camera, random: np.random.Generator

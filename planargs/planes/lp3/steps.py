@@ -14,6 +14,8 @@ from planargs.planes.lp3.boxes import carried_boxes, filter_nested
 from planargs.planes.lp3.carry import Sources
 from planargs.planes.lp3.inspection import Guide, inspect_edges, inspect_normals
 from planargs.planes.lp3.masks import Mask, clean_up, label_image, resampled
+from planargs.scene.masked import without_masked
+from planargs.scene.masks import mask_at
 from planargs.scene.prior import MeasuredDepth
 from planargs.scene.regions import Box, Regions
 from planargs.scene.scene import Scene, View
@@ -79,11 +81,12 @@ def find_regions(
             views[i].add(carried_boxes(sources.masks_in(i), found[i].label > 0))
         found = inspect_all()
     sources = Sources(found, guides)
-    return parallel_map(
+    regions = parallel_map(
         lambda i: found[i] if i in found else _regions(clean_up(sources.masks_in(i)), cameras[i]),
         range(len(cameras)),
         "Carrying masks",
     )
+    return without_masked(scene, regions)
 
 
 class _KeyView:
@@ -99,6 +102,7 @@ class _KeyView:
         new = [i for i, box in enumerate(self.boxes) if box.is_kept and i not in self._bits]
         if new:
             masks = self._segment(self.view, [self.boxes[i] for i in new], self._camera)
+            masks = masks & mask_at(self.view, self._camera)
             self._bits.update(zip(new, np.packbits(masks, axis=-1), strict=True))
 
     def masks(self) -> list[Mask]:
