@@ -1,9 +1,12 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from capture import samples
 from capture.samples import assert_is_sample, editing, write_transforms_scene
+from capture.scan_samples import assert_shows, box_shots, noting
+from capture.scan_writers import write_nerfstudio
 
 from planargs.capture.capture import read_capture
 from planargs.core.errors import PlanargsError
@@ -115,3 +118,73 @@ def test_one_photo_with_two_poses_stops(tmp_path):
         document["frames"][0]["file_path"] = "./images/1.png"
     with pytest.raises(PlanargsError, match=r"1\.png has 2 poses"):
         read_capture(tmp_path)
+
+
+def test_applied_transform_is_already_in_the_poses(tmp_path):
+    applied = [[0, 1, 0, 0.5], [1, 0, 0, 0], [0, 0, -1, 2]]
+    capture = read_capture(write_transforms_scene(tmp_path, applied_transform=applied))
+    assert_is_sample(capture)
+    assert not capture.metric
+
+
+def test_blank_lines_and_trailing_spaces(tmp_path):
+    path = write_transforms_scene(tmp_path) / "transforms.json"
+    path.write_text("\n" + path.read_text().replace("\n", " \n\n"))
+    assert_is_sample(read_capture(tmp_path))
+
+
+def naming(folder, key, pattern):
+    """Give each frame of the sample a file, named after its photo."""
+    with editing(write_transforms_scene(folder) / "transforms.json") as document:
+        for frame in document["frames"]:
+            frame[key] = pattern.format(Path(frame["file_path"]).stem)
+
+
+def test_depth_is_in_millimetres_with_0_unknown(tmp_path):
+    shots = box_shots(3)
+    capture = read_capture(write_nerfstudio(tmp_path, shots))
+    assert_shows(capture, shots)
+    assert not capture.metric
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.uint16([[0, 1500], [65535, 250]]),
+        np.float32([[np.nan, 1500], [-1, 250]])[..., None],
+        np.float16([[np.inf, 1.5], [0, 0.25]]),
+    ],
+)
+def test_depth_arrays_are_millimetres_unless_they_cannot_be(tmp_path, values):
+    naming(tmp_path, "depth_file_path", "{}.npy")
+    np.save(tmp_path / "1.npy", values)
+    assert read_capture(tmp_path).photos[0].depth.read().tolist() == [[0, 1.5], [0, 0.25]]
+
+
+def test_a_picture_of_depth_is_refused(tmp_path):
+    naming(tmp_path, "depth_file_path", "images/{}.png")
+    with pytest.raises(ValueError, match="no depth map"):
+        read_capture(tmp_path).photos[0].depth.read()
+
+
+def test_instant_ngps_depth_has_no_known_unit_and_is_not_read(tmp_path):
+    naming(tmp_path, "depth_path", "images/{}.png")
+    assert all(photo.depth is None for photo in read_capture(tmp_path).photos)
+
+
+@pytest.mark.parametrize("place", ["maps", "maps_2", "maps_8"])
+def test_masks_and_depth_with_backslashes_and_in_shrunk_copies(tmp_path, place):
+    samples.write_photos(tmp_path / place)
+    expected = [tmp_path / place / name for name in samples.NAMES]
+    naming(tmp_path, "mask_path", ".\\maps\\{}.png")
+    assert [photo.mask for photo in read_capture(tmp_path).photos] == expected
+    naming(tmp_path, "depth_file_path", ".\\maps\\{}.png")
+    assert [photo.depth.path for photo in read_capture(tmp_path).photos] == expected
+
+
+def test_a_missing_mask_leaves_its_view_unmasked_with_one_note(tmp_path):
+    naming(tmp_path, "mask_path", "cut/{}.png")
+    samples.write_photos(tmp_path / "cut", samples.NAMES[:2])
+    capture, notes = noting(read_capture, tmp_path)
+    assert [photo.mask is None for photo in capture.photos] == [False, False, True, True]
+    assert len(notes) == 1 and "2 of 4" in notes[0] and "cut/10.png" in notes[0]

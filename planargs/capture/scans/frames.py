@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -17,6 +17,8 @@ from planargs.capture.lens import Lens
 from planargs.capture.scans.cameras import inverted_pose
 from planargs.capture.scans.scan import Scan, files_in
 from planargs.capture.scans.text import damaged
+
+Key = TypeVar("Key", int, str)
 
 MAP_SUFFIXES = (".png", ".npy")
 
@@ -47,12 +49,12 @@ class Frames:
         else:
             self.skipped.append(f"{name}: the pose is not finite")
 
-    def paired(self, photos: dict[int, Path], posed: Iterable[int]) -> list[tuple[int, Path]]:
+    def paired(self, photos: dict[Key, Path], posed: Iterable[Key]) -> list[tuple[Key, Path]]:
         """The frames that have both a photo and a pose. The others are skipped."""
-        posed = set(posed)
-        self.skipped += [f"{path.name}: no pose" for n, path in photos.items() if n not in posed]
-        self.skipped += [f"frame {n}: the file is missing" for n in sorted(posed - photos.keys())]
-        return [(n, path) for n, path in photos.items() if n in posed]
+        known = set(posed)
+        self.skipped += [f"{path.name}: no pose" for n, path in photos.items() if n not in known]
+        self.skipped += [f"frame {n}: the file is missing" for n in sorted(known - photos.keys())]
+        return [(n, path) for n, path in photos.items() if n in known]
 
     def capture(self, detail: str = "") -> Capture:
         source = f"{self.scan.kind} {detail}".strip()
@@ -69,6 +71,11 @@ def numbered(
 
 def by_stem(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> dict[str, Path]:
     return {path.stem: path for path in files_in(folder, suffixes)}
+
+
+def unposed(folder: Path, posed: Iterable[PurePath]) -> list[str]:
+    stems = {path.stem for path in posed}
+    return [f"{path.name}: no pose" for path in files_in(folder) if path.stem not in stems]
 
 
 def first_size(paths: Iterable[Path]) -> tuple[int, int] | None:

@@ -36,7 +36,7 @@ def polycam(folder: Path) -> Scan | None:
             raise _lacks(folder, POLYCAM, "images/" if inside else "cameras/")
         return None
     stems = (path.stem for path in files_in(folder / inside[0], (".json",)))
-    if folder.name != "keyframes" and not all(map(str.isdecimal, stems)):
+    if folder.name != "keyframes" and not all(stem[0].isdecimal() for stem in stems):
         return None
     return Scan(POLYCAM, folder, _has(folder, "depth/*"))
 
@@ -127,11 +127,12 @@ def replica(folder: Path) -> Scan | None:
 
 def mushroom(folder: Path) -> Scan | None:
     is_named = folder.name in ("long_capture", "short_capture")
-    if mushroom_transforms(folder) or (
+    has_parts = _has(folder, "images") and _has(folder, "depth")
+    if (mushroom_transforms(folder) and (is_named or has_parts)) or (
         is_named and _has(folder, "pose/*.txt") and scannet_intrinsics(folder, "color")
     ):
         return Scan(MUSHROOM, folder, _has(folder, "depth/*"), beats_model=True)
-    if is_named and _has(folder, "images") and _has(folder, "depth"):
+    if is_named and has_parts:
         raise _lacks(folder, MUSHROOM, "transformations.json")
     return None
 

@@ -1,5 +1,6 @@
 """Find an export in a folder, and list its files. Imports nothing heavy."""
 
+import re
 from pathlib import Path
 
 from planargs.capture.companions import companion_files
@@ -82,12 +83,21 @@ def scan_files(scan: Scan) -> list[Path]:
     files = [scan.video] if scan.video else []
     for part in (scan.root / name for name in _PARTS[scan.kind].split()):
         files += [part] if part.is_file() else files_under(part)
+    if scan.kind == SCANNETPP_IPHONE:
+        files = _without_unposed_frames(files)
     if scan.kind == MUSHROOM and (path := mushroom_transforms(scan.root)):
         files.append(path)
         for frame in read_frames(path):
             named = find_photo(scan.root, frame["file_path"]), *companion_files(scan.root, frame)
             files += filter(None, named)
     return list(dict.fromkeys(files))
+
+
+def _without_unposed_frames(files: list[Path]) -> list[Path]:
+    """Nine in ten frames have no pose, and would be gigabytes to hash."""
+    model = b"".join(path.read_bytes() for path in files if path.stem == "images")
+    posed = {stem.decode() for stem in re.findall(rb"frame_\d+", model)}
+    return [p for p in files if p.stem in posed or not re.fullmatch(r"frame_\d+", p.stem)]
 
 
 def _only_folder(folder: Path) -> Path | None:

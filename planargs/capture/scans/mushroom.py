@@ -1,11 +1,12 @@
 """One capture of a MuSHRoom room, in the frame of the device's own poses."""
 
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from planargs.capture.data import Capture
+from planargs.capture.files import read_frames
 from planargs.capture.scans.depth_files import depth_file
-from planargs.capture.scans.frames import MAP_SUFFIXES, by_stem
+from planargs.capture.scans.frames import MAP_SUFFIXES, by_stem, unposed
 from planargs.capture.scans.scan import Scan, mushroom_transforms
 from planargs.capture.scans.scannet import read_scannet
 from planargs.capture.scans.text import read_lines
@@ -17,6 +18,8 @@ def read_mushroom(scan: Scan) -> Capture:
     source = f"{scan.kind} {root.absolute().parent.name}/{root.name}"
     if path := mushroom_transforms(root):
         capture = read_transforms(root, [path], skip_lost=True)
+        named = (PureWindowsPath(frame["file_path"]) for frame in read_frames(path))
+        capture = replace(capture, skipped=capture.skipped + unposed(root / "images", named))
         # COLMAP's poses have a scale of their own.
         metric = "colmap" not in path.name
         source += "" if metric else f" with {path.name}"

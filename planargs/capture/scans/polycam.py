@@ -5,7 +5,7 @@ from pathlib import Path
 from planargs.capture.data import Capture
 from planargs.capture.scans.cameras import OPENGL_AXES, number, numbers, pinhole
 from planargs.capture.scans.depth_files import depth_file
-from planargs.capture.scans.frames import MAP_SUFFIXES, Frames, blaming, numbered
+from planargs.capture.scans.frames import MAP_SUFFIXES, Frames, blaming, by_stem
 from planargs.capture.scans.scan import Scan
 from planargs.capture.scans.text import read_object
 
@@ -16,8 +16,8 @@ def read_polycam(scan: Scan) -> Capture:
     # Corrected poses are optimised together, so they are never mixed with raw ones.
     is_corrected = all(_keyframes(scan.root, "corrected_"))
     photos, cameras = _keyframes(scan.root, "corrected_" if is_corrected else "")
-    depths = numbered(scan.root / "depth", MAP_SUFFIXES)
-    confidences = numbered(scan.root / "confidence", MAP_SUFFIXES)
+    depths = by_stem(scan.root / "depth", MAP_SUFFIXES)
+    confidences = by_stem(scan.root / "confidence", MAP_SUFFIXES)
     frames = Frames(scan, OPENGL_AXES)
     for stamp, path in frames.paired(photos, cameras):
         camera = read_object(cameras[stamp])
@@ -32,5 +32,5 @@ def read_polycam(scan: Scan) -> Capture:
     return frames.capture("with corrected cameras" if is_corrected else "")
 
 
-def _keyframes(root: Path, prefix: str) -> tuple[dict[int, Path], dict[int, Path]]:
-    return numbered(root / f"{prefix}images"), numbered(root / f"{prefix}cameras", (".json",))
+def _keyframes(root: Path, prefix: str) -> tuple[dict[str, Path], dict[str, Path]]:
+    return by_stem(root / f"{prefix}images"), by_stem(root / f"{prefix}cameras", (".json",))

@@ -15,7 +15,6 @@ from planargs.capture.scans.scannet import read_scannet
 from planargs.capture.scans.scannetpp import read_dslr, read_iphone
 from planargs.capture.scans.stray import read_stray
 from planargs.capture.scans.thinning import thinned
-from planargs.core.progress import note
 
 _READERS: dict[str, Callable[[Scan], Capture]] = {
     kinds.POLYCAM: read_polycam,
@@ -41,6 +40,4 @@ def read_scan(scan: Scan) -> Capture:
         if len(kept) < len(photos):
             source += f", {len(kept):,} of {len(photos):,} frames"
         photos = [photo for photo in photos if photo in kept]
-    if scan.has_depth and (bare := [photo.name for photo in photos if not photo.depth]):
-        note(f"{scan.root} has no depth for {len(bare)} of {len(photos)} views, such as {bare[0]}.")
     return replace(capture, source=source, photos=photos)

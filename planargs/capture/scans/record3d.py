@@ -15,8 +15,9 @@ from planargs.capture.scans.cameras import (
     pinhole_terms,
     pose_matrix,
 )
+from planargs.capture.scans.exr import read_exr
 from planargs.capture.scans.frames import Frames, blaming, numbered
-from planargs.capture.scans.record3d_depth import read_exr, read_packed
+from planargs.capture.scans.record3d_depth import read_packed
 from planargs.capture.scans.scan import Scan, first_file
 from planargs.capture.scans.text import read_object
 

@@ -1,10 +1,8 @@
-"""Record3D's two kinds of depth file. A damaged one raises OSError or ValueError."""
+"""Record3D's depth, packed with LZFSE. A damaged file raises OSError or ValueError."""
 
-import re
 import struct
 from pathlib import Path
 
-import av
 import lzfse
 import numpy as np
 from jaxtyping import Float
@@ -13,7 +11,6 @@ from planargs.capture.scans.depth_files import trusted
 
 _MOST_BYTES = 64_000_000
 """Unpacked. The largest real map has about a fiftieth of it."""
-_LONE_CHANNEL = re.compile(rb"(channels\0chlist\0\x13\0\0\0)[A-Z]")
 
 
 def read_packed(
@@ -30,23 +27,6 @@ def read_packed(
     levels = np.frombuffer(_unpacked(confidence), np.uint8) if confidence else None
     shape = height, width
     return trusted(metres.reshape(shape), None if levels is None else levels.reshape(shape))
-
-
-def read_exr(path: Path) -> Float[np.ndarray, "height width"]:
-    """Depth is in the red channel, or in the only one."""
-    # FFmpeg decodes a lone channel only if it is called Y.
-    data = _LONE_CHANNEL.sub(rb"\1Y", path.read_bytes(), count=1)
-    try:
-        (frame,) = av.CodecContext.create("exr", "r").decode(av.Packet(data))
-    except (av.FFmpegError, ValueError) as error:
-        raise ValueError(f"{path.name} is no readable EXR file") from error
-    assert isinstance(frame, av.VideoFrame)
-    if not (floats := re.search(r"f(16|32)", frame.format.name)):
-        raise ValueError(f"{path.name} holds whole numbers, and not metres")
-    # Converting the frame would clip it to 1, so its plane is taken as it is.
-    plane = frame.planes[frame.format.components[0].plane]
-    values = np.frombuffer(bytes(plane), f"float{floats[1]}").reshape(frame.height, -1)
-    return trusted(values[:, : frame.width], None)
 
 
 def _unpacked(path: Path) -> bytes:

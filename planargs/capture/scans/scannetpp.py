@@ -7,7 +7,7 @@ from planargs.capture.colmap import read_colmap
 from planargs.capture.data import Capture
 from planargs.capture.files import colmap_models
 from planargs.capture.scans.depth_files import depth_file
-from planargs.capture.scans.frames import MAP_SUFFIXES, by_stem
+from planargs.capture.scans.frames import MAP_SUFFIXES, by_stem, unposed
 from planargs.capture.scans.scan import Scan
 from planargs.capture.scans.text import damaged, read_object
 
@@ -20,10 +20,12 @@ def read_dslr(scan: Scan) -> Capture:
         raise damaged(path, '"test" is no list of names')
     tests = {Path(name).stem for name in names}
     photos = [replace(photo, held_out=photo.path.stem in tests) for photo in capture.photos]
-    return replace(capture, photos=photos)
+    skipped = capture.skipped + unposed(scan.root / "resized_images", (p.path for p in photos))
+    return replace(capture, photos=photos, skipped=skipped)
 
 
 def read_iphone(scan: Scan) -> Capture:
+    """Its model poses only some of the video's frames, so the others go unmentioned."""
     capture = _read_model(scan, "rgb", "rgb_masks")
     depths = by_stem(scan.root / "depth", MAP_SUFFIXES)
     photos = [replace(p, depth=depth_file(depths.get(p.path.stem))) for p in capture.photos]

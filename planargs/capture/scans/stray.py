@@ -59,8 +59,8 @@ def _lens_terms(root: Path, columns: dict[str, np.ndarray]) -> Float[np.ndarray,
 def _size_and_length(video: Path) -> tuple[tuple[int, int], int]:
     """The stored size, which poses refer to, and the count of frames or 0."""
     try:
-        with av.open(video) as container:
+        with av.open(f"file:{video}") as container:
             stream = container.streams.video[0]
-            return (stream.width, stream.height), stream.frames
+            return (stream.codec_context.width, stream.codec_context.height), stream.frames
     except (av.FFmpegError, IndexError) as error:
         raise damaged(video, "it is cut short, or no video") from error
