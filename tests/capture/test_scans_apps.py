@@ -15,9 +15,12 @@ from capture.scan_writers import (
     write_record3d_exr,
     write_stray,
 )
+from PIL import Image
 
+from planargs.capture.archive import unpack
 from planargs.capture.pixels import read_pixels
 from planargs.capture.scans.layouts import find_scan
+from planargs.capture.video.frames import write_frames_at
 from planargs.core.errors import PlanargsError
 
 
@@ -60,6 +63,13 @@ def test_record3d_prefers_each_frames_lens_to_the_first(tmp_path):
     assert_shows(read(write_record3d(tmp_path, shots)), shots)
 
 
+def test_an_r3d_file_is_a_zip(tmp_path):
+    shots = box_shots(3)
+    packed = shutil.make_archive(tmp_path / "room", "zip", write_record3d(tmp_path / "a", shots))
+    unpack(shutil.move(packed, tmp_path / "room.r3d"), tmp_path / "b")
+    assert_shows(read(tmp_path / "b"), shots)
+
+
 def test_record3d_of_an_early_version_or_the_front_camera(tmp_path):
     shots = box_shots(3)
     with editing(write_record3d(tmp_path, shots) / "metadata") as metadata:
@@ -100,6 +110,15 @@ def test_stray_points_into_the_video_as_it_is_stored(tmp_path, newer):
     ]
 
 
+def test_strays_frames_keep_their_own_poses_after_a_lost_one(tmp_path):
+    first, *rest = box_shots(5)
+    photos = read(write_stray(tmp_path, [lost(first), *rest])).photos
+    write_frames_at(photos[0].path, {photo.frame: tmp_path / photo.name for photo in photos})
+    for index, photo in enumerate(photos):
+        pixels = np.array(Image.open(tmp_path / photo.name), float)
+        assert np.argmin([np.abs(pixels - shot.image).mean() for shot in rest]) == index
+
+
 def test_stray_without_lidar_has_no_depth_or_no_poses(tmp_path):
     shots = box_shots(3)
     shutil.rmtree(write_stray(tmp_path, shots) / "depth")
@@ -121,5 +140,5 @@ def test_stray_skips_poses_beyond_the_video(tmp_path):
 
 def test_stray_names_a_broken_video(tmp_path):
     save(write_stray(tmp_path, box_shots(3)) / "rgb.mp4", b"\0" * 100)
-    with pytest.raises(PlanargsError, match=r"rgb\.mp4: it is cut short"):
+    with pytest.raises(PlanargsError, match=r"rgb\.mp4 is not a video"):
         read(tmp_path)

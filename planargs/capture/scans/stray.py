@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import av
 import numpy as np
 from jaxtyping import Float
 
@@ -12,6 +11,7 @@ from planargs.capture.scans.depth_files import depth_file
 from planargs.capture.scans.frames import MAP_SUFFIXES, Frames, blaming, numbered
 from planargs.capture.scans.scan import Scan
 from planargs.capture.scans.text import ODOMETRY_POSE, damaged, read_matrix, read_odometry
+from planargs.capture.video.reader import open_video
 from planargs.core.errors import PlanargsError
 
 _USUAL_SIZE = (1920, 1440)
@@ -58,9 +58,6 @@ def _lens_terms(root: Path, columns: dict[str, np.ndarray]) -> Float[np.ndarray,
 
 def _size_and_length(video: Path) -> tuple[tuple[int, int], int]:
     """The stored size, which poses refer to, and the count of frames or 0."""
-    try:
-        with av.open(f"file:{video}") as container:
-            stream = container.streams.video[0]
-            return (stream.codec_context.width, stream.codec_context.height), stream.frames
-    except (av.FFmpegError, IndexError) as error:
-        raise damaged(video, "it is cut short, or no video") from error
+    with open_video(video, hidden=True) as reader:
+        coder = reader.stream.codec_context
+        return (coder.width, coder.height), reader.stream.frames

@@ -32,7 +32,7 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
         lines = map(str.strip, path.read_text(encoding="utf-8-sig").splitlines())
     except UnicodeDecodeError as error:
         raise damaged(path, "the text is not UTF-8") from error
-    return [(n, line) for n, line in enumerate(lines, 1) if line.strip(",") and line[0] != "#"]
+    return [(n, line) for n, line in enumerate(lines, 1) if line.strip(",") and line[:2] != "# "]
 
 
 def read_table(path: Path, columns: int) -> Float[np.ndarray, "row column"]:
@@ -61,10 +61,10 @@ def read_odometry(path: Path) -> dict[str, Float[np.ndarray, " row"]]:
         raise damaged(path, f'the first line names no column "{lacking[0]}" between commas')
     table = np.full((len(rows) - 1, len(names)), np.nan)
     for (number, _), row, values in zip(lines[1:], rows[1:], table, strict=True):
-        if len(row) < len(ODOMETRY_COLUMNS) or any(row[len(names) :]):
+        if len(row) < len(ODOMETRY_COLUMNS) or "".join(row[len(names) :]).strip():
             raise damaged(f"{path}, line {number}", f"{len(row)} values, and not {len(names)}")
         for index, cell in enumerate(row[: len(names)]):
-            values[index] = _number(cell or "nan", path, number)
+            values[index] = _number(cell.strip() or "nan", path, number)
     return dict(zip(names, table.T, strict=True))
 
 
