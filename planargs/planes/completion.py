@@ -14,7 +14,9 @@ from planargs.planes.labeller import Labeller
 from planargs.planes.lp3.join import confine_to_regions, join_regions, name_by_regions
 from planargs.planes.names import name_planes
 from planargs.planes.placing import place_planes
+from planargs.planes.ransac import surface_planes
 from planargs.planes.segments import find_segments, sharpen_axes
+from planargs.planes.sensed import FULLY_SENSED, SOME_SENSED, sensed_share, with_sensed
 from planargs.planes.support import Candidate
 from planargs.planes.surfels import room_axes, surfels_of
 from planargs.planes.survey import survey_planes
@@ -73,24 +75,32 @@ def _complete(
     labeller = Labeller(confident, greys, masks, anchor)
     candidates: list[Candidate] = []
     hints: list[Hint] = []
+    blanks = blank_masks(greys, masks)
+    sensed = sensed_share(confident, blanks)
     if len(surfels.areas):
-        axes, blanks = room_axes(surfels), blank_masks(greys, masks)
-        if geometric:
+        axes = room_axes(surfels)
+        # Rims and lines find and place the planes that nothing measured.
+        if geometric and sensed >= FULLY_SENSED:
+            candidates = surface_planes(surfels, axes)
+        elif geometric:
             candidates = propose_planes(surfels, axes, cameras, blanks, measured)
         if regions:
             candidates, hints = join_regions(candidates, regions, cameras, measured, axes)
-        # A first labelling shows which edges bound which plane, and those then place it.
-        keys = key_views(cameras, max(_LEAST_KEY_VIEWS, len(views) // _VIEWS_PER_KEY_VIEW))
-        trial = labeller.label(keys, mark_shell(candidates, surfels, axes), hints, "Placing planes")
-        segments = parallel_map(lambda i: find_segments(views[i]), keys, "Finding edges")
-        edge_axes = sharpen_axes(axes, segments)
-        survey = survey_planes(
-            [confident[i] for i in keys], [blanks[i][0] for i in keys], trial, segments, edge_axes
-        )
-        candidates, new_label = place_planes(candidates, survey, edge_axes)
+        if sensed < FULLY_SENSED:
+            # A first labelling shows which edges bound which plane, and those then place it.
+            keys = key_views(cameras, max(_LEAST_KEY_VIEWS, len(views) // _VIEWS_PER_KEY_VIEW))
+            marked = mark_shell(candidates, surfels, axes)
+            trial = labeller.label(keys, marked, hints, "Placing planes")
+            segments = parallel_map(lambda i: find_segments(views[i]), keys, "Finding edges")
+            edge_axes = sharpen_axes(axes, segments)
+            keyed = [confident[i] for i in keys], [blanks[i][0] for i in keys]
+            survey = survey_planes(*keyed, trial, segments, edge_axes)
+            candidates, new_label = place_planes(candidates, survey, edge_axes)
+            hints = [hint._replace(label=new_label[hint.label]) for hint in hints]
         candidates = mark_shell(candidates, surfels, axes)
-        hints = [hint._replace(label=new_label[hint.label]) for hint in hints]
     labelled = labeller.label(range(len(views)), candidates, hints, "Labelling views")
+    if sensed >= SOME_SENSED:
+        labelled = list(map(with_sensed, labelled, confident))
     completed = [
         replace(view, depth=done.depth, trust=done.trust)
         for view, done in zip(confident, labelled, strict=True)

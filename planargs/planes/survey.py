@@ -13,13 +13,12 @@ from planargs.planes.lines import triangulate_lines
 from planargs.planes.outlines import Outline, find_outline, joined
 from planargs.planes.rims import large_regions
 from planargs.planes.segments import Segments
+from planargs.planes.sensed import SENSOR_CONFIDENCE
 from planargs.planes.surfels import cells_of
 
 CELL = 0.12
 _PIXEL_STEP = 4
 _WELL_BEHIND = 1.13
-_SENSOR_CONFIDENCE = 0.9
-"""Depth this sure places a wall better than its lines do, so the wall does not count as blank."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,8 @@ def survey_planes(
         sampled &= label > 0
         points = cameras[i].unproject(labelled[i].depth)[sampled]
         outline = find_outline(cameras[i], segments[i], lines[i], label, shares)
-        unmeasured = (shares > 0) & (views[i].trust < _SENSOR_CONFIDENCE)
+        # A sensor places a wall better than its lines do, so that wall does not count as blank.
+        unmeasured = (shares > 0) & (views[i].trust < SENSOR_CONFIDENCE)
         return outline, (points, label[sampled], unmeasured[sampled])
 
     outlines, samples = zip(*parallel_map(look, range(len(cameras))), strict=True)
