@@ -6,9 +6,10 @@ import numpy as np
 from jaxtyping import Float
 
 from planargs.capture.data import Capture, Points, require_enough_views
+from planargs.capture.masks import note_mask_doubts
 from planargs.capture.sensor import frame_from_sensor
 from planargs.capture.settings import PhotoSettings
-from planargs.capture.triangulate import median_depth, triangulate
+from planargs.capture.triangulate import median_depth, triangulate, unmasked_points
 from planargs.capture.views import load_view
 from planargs.core.errors import PlanargsError
 from planargs.core.parallel import parallel_map
@@ -50,6 +51,7 @@ def _frame_from_photos(
     drafted = _moved(views, draft)
     points = capture.points.confirmed_by([view.name for view in views])
     points = Points(draft.to_working(points.positions), points.seen_in)
+    points = unmasked_points(drafted, points)
     if len(points.positions) < _MIN_POINTS:
         points = triangulate(drafted)
     depth = median_depth(drafted, points)
@@ -79,6 +81,7 @@ def _load_views(capture: Capture, max_pixels: int, holdout: int) -> tuple[list[V
         else:
             views.append(view)
     require_enough_views(capture, len(views), lost)
+    note_mask_doubts(views)
     return views, held_out
 
 
