@@ -1,11 +1,14 @@
 """A video's frames as photos."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
+from jaxtyping import Float
 from PIL import Image
 
 from planargs.capture.video.choice import choose
@@ -18,6 +21,8 @@ from planargs.core.limits import MOST_VIEWS
 from planargs.core.progress import note, track
 
 _JPEG_QUALITY = 95
+_SAMPLING_PIXELS = 150_000_000
+"""About a second of decoding."""
 
 
 def write_chosen_frames(path: Path, folder: Path, prefix: str = "") -> list[str]:
@@ -44,13 +49,10 @@ def write_frames_at(path: Path, targets: Mapping[int, Path]) -> None:
     gets another's pose. Frames that are damaged or past the end are not written.
     """
     probe(path)
-    with open_video(path, hidden=True) as reader:
-        stamps = [packet.pts for packet in reader.packets()]
-    numbers = {pts: n for n, pts in enumerate(sorted(p for p in stamps if p is not None))}
-    last = min(max(targets, default=-1), len(stamps) - 1)
+    numbers, last = _numbers_by_timestamp(path), max(targets, default=-1)
     with open_video(path, hidden=True) as reader:
         for count, frame in enumerate(track("Reading the video", reader.frames(), last + 1)):
-            number = numbers.get(frame.pts or 0, count) if len(numbers) == len(stamps) else count
+            number = numbers.get(frame.pts, count)
             if number > last:
                 break
             if number in targets:
@@ -58,28 +60,52 @@ def write_frames_at(path: Path, targets: Mapping[int, Path]) -> None:
 
 
 def sample_frames(path: Path, count: int) -> list[Rgb]:
-    """At most `count` upright frames, spread over the video."""
+    """Upright frames spread over the video: `count`, or as many as can be reached quickly."""
     info = probe(path)
-    samples: dict[int | None, Rgb] = {}
-    with open_video(path, threads=False) as reader:
-        stream = reader.stream
-        for seconds in (np.arange(count) + 0.5) / count * info.seconds:
-            ticks = (stream.start_time or 0) + int(seconds / float(stream.time_base))
-            reader.container.seek(ticks, stream=stream)
-            frame = next(reader.frames(), None)
-            if frame and frame.pts not in samples:
-                samples[frame.pts] = upright_rgb(frame, info)
-    return list(samples.values())
+    affordable = min(info.frames, _SAMPLING_PIXELS // max(info.width * info.height, 640 * 480))
+    shares = (np.arange(count) + 0.5) / count
+    if affordable < info.frames and len(found := _key_frames(path, info, shares)) >= min(count, 2):
+        return found
+    wanted = set((shares * affordable).astype(int).tolist())
+    with open_video(path) as reader:
+        frames = enumerate(islice(reader.frames(), affordable))
+        images = [upright_rgb(frame, info) for number, frame in frames if number in wanted]
+    return images or _key_frames(path, info, np.zeros(min(count, 1)))
+
+
+def _numbers_by_timestamp(path: Path) -> dict[int | None, int]:
+    """Empty unless the container gives each frame a time of its own."""
+    with open_video(path, hidden=True) as reader:
+        if not reader.container.format.name.startswith(("mov", "matroska")):
+            return {}
+        stamps = [packet.pts or 0 for packet in reader.packets()]
+    numbers: dict[int | None, int] = {pts: n for n, pts in enumerate(sorted(stamps))}
+    return numbers if len(numbers) == len(stamps) else {}
+
+
+def _key_frames(path: Path, info: VideoInfo, shares: Float[np.ndarray, " frame"]) -> list[Rgb]:
+    """The last key frame before each of these shares of the length, if the file can seek."""
+    images: dict[int | None, Rgb] = {}
+    with open_video(path, threads=False) as reader, suppress(av.FFmpegError):
+        for share in shares:
+            if share:
+                reader.seek(share * info.seconds)
+            if (frame := next(reader.frames(), None)) and frame.pts not in images:
+                images[frame.pts] = upright_rgb(frame, info)
+    return list(images.values())
 
 
 def _all_frames(reader: Reader, info: VideoInfo) -> Iterator[av.VideoFrame]:
-    count = 0
+    count, ends_early = 0, False
     for frame in track("Choosing frames", reader.frames(), info.frames):
         count += 1
+        # The stated length may be the sound's, or rest on a last frame that is held.
+        ends_early = count < 0.9 * info.frames and 0 < reader.seconds_at(frame) < 0.9 * info.seconds
         yield frame
-    if reader.damaged:
+    if reader.damaged or ends_early:
         note(
-            f"{reader.path} is damaged or cut off. Going on with the {count:,} frames that decode."
+            f"{reader.path} is damaged or cut off. Going on with the {count:,} frames that decode, "
+            f"of about {info.frames:,}."
         )
 
 

@@ -1,6 +1,7 @@
 """What a video holds, from its header and its first frame."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +30,7 @@ class VideoInfo:
     mirrored: bool
     """Whether left and right are swapped after that turn."""
     hdr: str | None
-    """ "HLG" or "PQ"."""
+    """HLG or PQ."""
     codec: str
     file_bytes: int
 
@@ -58,7 +59,11 @@ def probe(path: Path) -> VideoInfo:
 
 def estimated_seconds(info: VideoInfo) -> float:
     """The CPU time that choosing and writing its frames takes, roughly."""
-    return info.frames * (0.002 + 4e-9 * info.width * info.height)
+    megapixels = info.width * info.height / 1e6
+    decoding = info.frames * megapixels * (0.004 if info.hdr else 0.002) + 6e-8 * info.file_bytes
+    chosen = min(info.frames, 3 * info.seconds)
+    writing = chosen * min(megapixels, 2) * (0.05 if info.hdr else 0.015)
+    return decoding + 0.0025 * info.frames + writing
 
 
 def _length(reader: Reader) -> tuple[float, int]:
@@ -66,6 +71,9 @@ def _length(reader: Reader) -> tuple[float, int]:
     rate = float(stream.average_rate or stream.guessed_rate or 30)
     if stream.duration and stream.time_base:
         seconds = stream.duration * float(stream.time_base)
+    elif tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        # Matroska's own length is that of its longest stream, which may be the sound.
+        seconds = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
     elif container.duration:
         seconds = container.duration / av.time_base
     else:

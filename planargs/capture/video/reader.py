@@ -1,5 +1,6 @@
 """A video file's frames, as far as they decode."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -56,6 +57,11 @@ class Reader:
         self.damaged |= any(frame.is_corrupt for frame in frames)
         return [frame for frame in frames if not frame.is_corrupt]
 
+    def seek(self, seconds: float) -> None:
+        """Go to the last key frame before this time from the start of the video."""
+        ticks = int(seconds / float(self.stream.time_base)) + (self.stream.start_time or 0)
+        self.container.seek(ticks, stream=self.stream)
+
     def seconds_at(self, frame: av.VideoFrame) -> float:
         """When the frame ends, from the start of the video."""
         ticks = (frame.pts or 0) + frame.duration - (self.stream.start_time or 0)
@@ -77,7 +83,9 @@ def open_video(path: Path, *, threads: bool = True, hidden: bool = False) -> Ite
         try:
             # FFmpeg would read a name such as "concat:a.mp4" as an address.
             file = stack.enter_context(path.open("rb"))
-            container = stack.enter_context(av.open(file, "r", container_options=options))
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*ignore_editlist")  # Only MP4 has one.
+                container = stack.enter_context(av.open(file, "r", container_options=options))
         except (av.FFmpegError, OSError) as error:
             raise PlanargsError(f"{path} {_why_unreadable(path, error)}") from error
         stream = _main_stream(path, container)
