@@ -12,14 +12,16 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from planargs.core.errors import PlanargsError
 from planargs.core.progress import Note, Progress, listening
+from planargs.pipeline.inspection import Inspection, inspect_scene
 from planargs.pipeline.report import write_report
 from planargs.pipeline.request import Request, open_pipeline
 from planargs.pipeline.runner import Pipeline
-from planargs.pipeline.settings import Device, Preset
+from planargs.pipeline.settings import Device, Preset, resolve_settings
 from planargs.pipeline.stages import PREPROCESSING, STAGES
 from planargs.pipeline.wishes import Wishes, parse_depth, parse_model, parse_prompts
 
 __all__ = [
+    "Inspection",
     "Note",
     "Options",
     "PlanargsError",
@@ -28,6 +30,7 @@ __all__ = [
     "compare_meshes",
     "demo",
     "evaluate",
+    "inspect",
     "listening",
     "mesh",
     "preprocess",
@@ -47,12 +50,14 @@ class Options(TypedDict, total=False):
     holdout: int | None
     prompts: str | Sequence[str] | None
     depth: str | Path | None
-    """One of stereo, dust3r and mono, or a folder of depth maps."""
+    """One of stereo, sensor, dust3r and mono, or a folder of depth maps."""
     stereo: bool | None
     """False uses `depth` alone."""
     depth_model: str | Path | None
     detector: str | Path | None
     segmenter: str | Path | None
+    allow_partial: bool
+    """Go on even if under 80% of the photos could be posed."""
     vis: bool
     device: Device
 
@@ -68,8 +73,15 @@ class Result:
     """What metrics.json holds, after `evaluate` and `demo`."""
 
 
+def inspect(
+    scene: str | Path = ".", *, preset: Preset | None = None, config: str | Path | None = None
+) -> Inspection:
+    """What `run` would use, skip and stop at, and roughly how long it would take."""
+    return inspect_scene(Path(scene), resolve_settings({}, preset, _path(config), {}))
+
+
 def run(scene: str | Path = ".", **options: Unpack[Options]) -> Result:
-    """Photos to planes.json, splats.ply and mesh.ply."""
+    """Photos, a video or a scan to planes.json, splats.ply and mesh.ply."""
     return _make(scene, options, "mesh", STAGES, ["planes.json", "splats.ply", "mesh.ply"])
 
 
@@ -168,6 +180,7 @@ def _open(
             parse_model(options.get("segmenter")),
         ),
         options.get("device", "auto"),
+        options.get("allow_partial", False),
     )
     return open_pipeline(request, own_stages)
 

@@ -9,8 +9,7 @@ from jaxtyping import Float, Int
 
 from planargs.capture.lens import Lens
 from planargs.core.errors import PlanargsError
-
-MIN_VIEWS = 3
+from planargs.core.limits import MIN_VIEWS
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Which files of a scene folder are its input. Imports nothing heavy, for the cache's sake."""
+"""Finding photos and files of poses in a folder. Imports nothing heavy."""
 
 import os
 import re
@@ -12,41 +12,23 @@ from planargs.core.files import read_json
 MARKER = ".planargs-output"
 """A folder that holds this file is our own output, and never an input."""
 
-PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".heic")
+PHOTO_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".heic",
+    ".heif",
+    ".hif",
+)
 PHOTO_FOLDERS = ("images", "images_2", "images_4", "images_8")
 """In order of preference. Data sets often ship only the shrunk copies."""
 
 TEST_SPLIT = "transforms_test.json"
 _MODEL_FOLDERS = (".", "sparse", "sparse/*", "colmap", "colmap/sparse", "colmap/sparse/*")
-
-
-def input_files(folder: Path) -> list[Path]:
-    """Every file that can affect the scene, in a fixed order."""
-    require_folder(folder)
-    if transforms := transforms_files(folder):
-        frames = [frame for path in transforms for frame in read_frames(path)]
-        named = (find_photo(folder, frame["file_path"]) for frame in frames)
-        return [*transforms, *(path for path in named if path)]
-    models = [path for model in colmap_models(folder) for path in model if path.is_file()]
-    if not models:
-        return list(photos_under(folder))
-    # The model is not parsed here. A stray picture is one whose name it does not even contain.
-    listed = b"".join(path.read_bytes() for path in models if path.stem == "images")
-    roots = [folder / name for name in PHOTO_FOLDERS if (folder / name).is_dir()]
-    photos = [
-        path
-        for path in files_under(folder)
-        if any(map(path.is_relative_to, roots)) or os.fsencode(path.name) in listed
-    ]
-    return [*models, *photos]
-
-
-def require_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        problem = "is not a folder" if folder.exists() else "does not exist"
-        raise PlanargsError(
-            f"{folder} {problem}. Give the folder that holds the photos and their poses."
-        )
 
 
 def transforms_files(folder: Path) -> list[Path]:
@@ -102,6 +84,10 @@ def photos_under(folder: Path) -> Iterator[Path]:
     return (path for path in files_under(folder) if path.suffix.lower() in PHOTO_SUFFIXES)
 
 
+def folders_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.is_dir() and not _is_ignored(path))
+
+
 def files_under(folder: Path) -> Iterator[Path]:
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
@@ -129,4 +115,7 @@ def _count_required(model: list[Path]) -> int:
 
 
 def _is_ignored(folder: Path) -> bool:
-    return folder.name.startswith(".") or folder.name == "truth" or (folder / MARKER).exists()
+    if folder.name.startswith(".") or folder.name in ("truth", "__MACOSX"):
+        return True
+    # A copy often loses its hidden files.
+    return (folder / MARKER).exists() or (folder / "cache/scene.json").exists()

@@ -16,7 +16,7 @@ class Reconstruction:
     """The flags of every command that runs stages."""
 
     out: Path | None = None
-    """Where results go: SCENE/output if left out."""
+    """Where results go: SCENE/output, or NAME-output beside a file, if left out."""
     preset: Preset | None = None
     """How much effort to spend."""
     config: Path | None = None
@@ -25,8 +25,8 @@ class Reconstruction:
     """Leave out every Nth photo, for `eval`; 0 uses all. The output folder remembers it."""
     prompts: str | None = None
     """What planes to look for, such as "wall,floor,door"; "" for none. Remembered."""
-    depth: Annotated[str | None, tyro.conf.arg(metavar="{stereo,dust3r,mono,FOLDER}")] = None
-    """A source of depth to merge with stereo: a network or your own maps. Remembered."""
+    depth: Annotated[str | None, tyro.conf.arg(metavar="{stereo,sensor,dust3r,mono,FOLDER}")] = None
+    """What to merge with stereo: by default a scan's sensor, which stereo ignores. Remembered."""
     no_stereo: tyro.conf.FlagCreatePairsOff[bool] = False
     """Use that source alone. Remembered until --depth is given again."""
     with_stereo: tyro.conf.FlagCreatePairsOff[bool] = False
@@ -37,6 +37,8 @@ class Reconstruction:
     """The Grounding DINO that finds the prompts' boxes. Remembered."""
     segmenter: _Model = None
     """The SAM that turns boxes into masks. Remembered."""
+    allow_partial: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Go on even if under 80% of the photos could be posed."""
     vis: tyro.conf.FlagCreatePairsOff[bool] = False
     """Write pictures of each view's boxes, masks, depth, normals and confidence to vis/."""
     device: Device = "auto"
@@ -46,10 +48,10 @@ class Reconstruction:
 
 @dataclass(frozen=True)
 class Run(Reconstruction):
-    """Turn posed photos into splats.ply and mesh.ply."""
+    """Turn photos, a video or a scan into splats.ply and mesh.ply."""
 
     scene: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="SCENE")] = Path()
-    """A folder of photos with a COLMAP model or a transforms.json, or an output folder."""
+    """A folder of photos with or without poses, a video, a scan's export, or an output folder."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,9 @@ class Eval:
     """Score a scene's results, or any mesh, against the truth. Never trains."""
 
     scene: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="SCENE")] = Path()
-    """The folder that was given to `run`."""
+    """What was given to `run`."""
     out: Path | None = None
-    """Where its results are: SCENE/output if left out."""
+    """Where its results are, if `run` was given --out."""
     truth: Path | None = None
     """A true mesh or a truth folder: SCENE/truth if left out."""
     mesh: Path | None = None
@@ -102,4 +104,16 @@ class Demo(Reconstruction):
     """Which room."""
 
 
-Command = Run | Preprocess | Train | Mesh | Eval | Demo
+@dataclass(frozen=True)
+class Inspect:
+    """Say in seconds what a capture holds, what looks wrong, and how long a run will take."""
+
+    scene: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="SCENE")] = Path()
+    """A folder of photos with or without poses, a video, or a scan's export."""
+    preset: Preset | None = None
+    """The effort to estimate the time for."""
+    config: Path | None = None
+    """A TOML file of settings, applied over the preset."""
+
+
+Command = Run | Inspect | Preprocess | Train | Mesh | Eval | Demo

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from planargs.api import Note, Progress, Result, listening
+from planargs.api import Inspection, Note, Progress, Result, listening
 
 _MESH_SCORES = {
     "f1": "F1 (%)",
@@ -19,6 +19,7 @@ _MESH_SCORES = {
 }
 _LOG_LINES_PER_TASK = 4
 _LOG_AFTER_SECONDS = 5
+_SKIPPED_SHOWN = 20
 
 
 @contextmanager
@@ -75,9 +76,32 @@ def show_result(result: Result) -> None:
         print("Everything was up to date.")
     if outdated := result.report["outdated"]:
         print(f"Left from earlier photos or settings: {', '.join(outdated)}")
+    if (share := result.report["stages"]["scene"].get("share_posed", 1)) < 1:
+        print(f"These results are from the {int(100 * share)}% of the views that could be posed.")
     print("Results:")
     for path in result.files:
         print(f"  {path}")
+
+
+def show_inspection(found: Inspection) -> None:
+    more = [f"and {len(found.skipped) - _SKIPPED_SHOWN} more"] * (
+        len(found.skipped) > _SKIPPED_SHOWN
+    )
+    time = f"{found.seconds / 60:.0f} min" if found.seconds > 90 else f"{found.seconds} s"
+    rows = {
+        "Recognised": [found.recognised],
+        "Views": [f"{found.views}" + f", {found.masks} with masks" * bool(found.masks)],
+        "Poses": ["given" if found.has_poses else "none; they will be computed"],
+        "Depth": ["from the sensor" if found.has_depth else "from stereo"],
+        "Skipped": found.skipped[:_SKIPPED_SHOWN] + more or ["nothing"],
+        "Warnings": found.warnings or ["none"],
+        "A run": [f"takes roughly {time} and {found.memory_mb / 1000:.1f} GB on this CPU"],
+    }
+    if found.problems:
+        rows["A run"] = ["would stop"]
+    for title, lines in rows.items():
+        for index, line in enumerate(lines):
+            print(f"{'' if index else title:12}{line}")
 
 
 def show_mesh_scores(meshes: Mapping[str, Mapping[str, float]]) -> None:

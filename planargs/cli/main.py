@@ -43,8 +43,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _execute(command: commands.Command, arguments: Sequence[str]) -> None:
     from planargs import api
-    from planargs.cli.display import progress_bars, show_mesh_scores, show_result
+    from planargs.cli.display import progress_bars, show_inspection, show_mesh_scores, show_result
 
+    if isinstance(command, commands.Inspect):
+        with progress_bars():
+            found = api.inspect(command.scene, preset=command.preset, config=command.config)
+        show_inspection(found)
+        if found.problems:
+            raise PlanargsError(" ".join(found.problems))
+        return
     if isinstance(command, commands.Eval) and command.mesh is not None:
         truth = command.truth or command.scene / "truth"
         if command.truth is None and not truth.is_dir():
@@ -75,6 +82,7 @@ def _execute(command: commands.Command, arguments: Sequence[str]) -> None:
                 depth_model=command.depth_model,
                 detector=command.detector,
                 segmenter=command.segmenter,
+                allow_partial=command.allow_partial,
                 vis=command.vis,
                 device=command.device,
             )

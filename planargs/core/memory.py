@@ -7,6 +7,10 @@ import psutil
 _SAMPLE_SECONDS = 0.05
 
 
+def machine_megabytes() -> int:
+    return (psutil.virtual_memory().total + psutil.swap_memory().total) // 10**6
+
+
 class PeakMemory:
     """Samples the process's resident size during a `with` block, alike on every system."""
 

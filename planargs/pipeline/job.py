@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from planargs.capture.files import files_under
+from planargs.capture.forms import Form
 from planargs.pipeline.settings import Device, Settings
 from planargs.pipeline.sources import Sources
 from planargs.pipeline.workspace import content_digest
@@ -18,6 +19,12 @@ from planargs.scene.gaussians import Gaussians, load_gaussians
 from planargs.scene.prior import Prior, load_prior
 from planargs.scene.scene import Scene, load_scene
 
+if TYPE_CHECKING:
+    from planargs.capture.data import Capture
+
+UNPACKED = "cache/unpacked"
+FRAMES = "frames"
+POSES_FILE = "cache/poses.npz"
 SCENE_FILE = "cache/scene.npz"
 ESTIMATE_FILE = "cache/estimate.npz"
 MEASURED_FILE = "cache/measured.npz"
@@ -38,11 +45,17 @@ class Job:
     """
 
     photos: Path
+    """What the user gave as the scene."""
     out: Path
     settings: Settings
     holdout: int
     sources: Sources
     wished_device: Device
+    allow_partial: bool
+    form: Form | None
+    """None where only the stored scene is left, or while an archive is still packed."""
+    capture: "Capture | None" = None
+    """Once a stage has read it."""
     source: str = ""
     """The key of the stage before the one that is running."""
     scratch: Path = field(init=False)

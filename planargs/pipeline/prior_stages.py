@@ -10,6 +10,7 @@ from planargs.core.files import write_json
 from planargs.core.progress import note
 from planargs.geometry.frame import Frame
 from planargs.geometry.plane import Plane
+from planargs.pipeline.capture_stages import capture_of
 from planargs.pipeline.job import (
     ESTIMATE_FILE,
     MEASURED_FILE,
@@ -19,9 +20,10 @@ from planargs.pipeline.job import (
     Job,
     Product,
 )
-from planargs.pipeline.wishes import NETWORKS
-from planargs.pipeline.workspace import Workspace, digest, is_output
+from planargs.pipeline.wishes import NETWORKS, SENSOR
+from planargs.pipeline.workspace import Workspace, digest
 from planargs.scene.estimate import load_estimates, save_estimates
+from planargs.scene.masked import estimates_without_masked, without_masked
 from planargs.scene.prior import MeasuredDepth, Prior, load_measured, save_measured, save_prior
 from planargs.scene.regions import Regions, load_regions, save_regions
 
@@ -35,6 +37,8 @@ def estimate_inputs(job: Job) -> Inputs | None:
     depth = job.sources.depth
     if depth in NETWORKS:
         return {"depth": depth} | _model_inputs("depth_model", job.sources.depth_model)
+    if depth == SENSOR:
+        return {"depth": depth, **_NO_MODEL}
     return None if depth == "stereo" else {"depth_files": job.maps_digest(depth), **_NO_MODEL}
 
 
@@ -47,6 +51,11 @@ def estimate_depth(job: Job) -> Product:
         network = dust3r_estimates if source == "dust3r" else mono_estimates
         estimates = network(job.scene, model, job.settings.models.key_views, job.network_device)
         facts: dict[str, Any] = {"source": source, "model": model, "device": job.network_device}
+    elif source == SENSOR:
+        from planargs.capture.sensor import read_sensor_depth
+
+        estimates = read_sensor_depth(_capture_for(job, None), job.scene)
+        facts = {"source": source}
     else:
         from planargs.capture.maps import read_depth_folder
         from planargs.capture.published import read_published_depth
@@ -56,6 +65,7 @@ def estimate_depth(job: Job) -> Product:
         estimates = read(job.photos / source, _capture_for(job, source), job.scene)
         note(f"Read {len(estimates)} depth maps from {job.photos / source}.")
         facts = {"source": "published" if published else "files"}
+    estimates = estimates_without_masked(job.scene, estimates)
     facts["views"] = len(estimates)
     return Product({ESTIMATE_FILE: partial(save_estimates, estimates=estimates)}, facts)
 
@@ -65,16 +75,25 @@ def depth_inputs(job: Job) -> Inputs:
 
 
 def measure_depth(job: Job) -> Product:
+    from planargs.depth.merge import merge_estimates
+    from planargs.depth.sensor import sensor_depth
     from planargs.depth.stereo import stereo_depth
 
-    sources = job.sources
-    measured = stereo_depth(job.scene, job.settings.stereo) if sources.stereo else None
+    scene, sources = job.scene, job.sources
+    stereo = partial(stereo_depth, scene, job.settings.stereo)
     facts: dict[str, Any] = {"depth": sources.depth, "stereo": sources.stereo}
-    if measured is None or sources.depth != "stereo":
-        from planargs.depth.merge import merge_estimates
-
+    if sources.depth == "stereo":
+        measured = stereo()
+    elif sources.depth == SENSOR:
         estimates = load_estimates(job.out / ESTIMATE_FILE)
-        measured, facts["alignment"] = merge_estimates(job.scene, estimates, measured)
+        measured, found = sensor_depth(scene, estimates, stereo if sources.stereo else None)
+        facts |= found
+    else:
+        estimates = load_estimates(job.out / ESTIMATE_FILE)
+        measured, facts["alignment"] = merge_estimates(
+            scene, estimates, stereo() if sources.stereo else None
+        )
+    measured = without_masked(scene, measured)
     return Product({MEASURED_FILE: partial(save_measured, views=measured)}, facts)
 
 
@@ -110,6 +129,7 @@ def find_regions(job: Job) -> Product:
 
         capture = _capture_for(job, sources.masks)
         regions = read_published_masks(job.photos / sources.masks, capture, job.scene)
+        regions = without_masked(job.scene, regions)
         facts = {"source": "published"}
     facts["regions"] = sum(len(view.names) for view in regions)
     return Product({REGIONS_FILE: partial(save_regions, views=regions)}, facts)
@@ -196,15 +216,14 @@ def _model_inputs(role: str, name: str) -> Inputs:
     return {role: name, f"{role}_files": digest(stamps) if stamps else None}
 
 
-def _capture_for(job: Job, maps: str) -> "Capture":
+def _capture_for(job: Job, maps: str | None) -> "Capture":
     """Maps are undistorted like the photos, which takes the photos' lenses."""
-    from planargs.capture.capture import read_capture
-
-    if is_output(job.photos):
-        raise PlanargsError(f"Reading the maps in {maps} needs the photos. Give their folder.")
-    if not (job.photos / maps).is_dir():
+    if job.form is None:
+        what = f"the maps in {maps}" if maps else "the sensor's depth"
+        raise PlanargsError(f"Reading {what} needs the photos. Give their folder.")
+    if maps and not (job.photos / maps).is_dir():
         raise PlanargsError(f"{job.photos / maps} is gone. Put it back, or give another --depth.")
-    return read_capture(job.photos)
+    return capture_of(job)
 
 
 def _plane_entry(plane: Plane, frame: Frame) -> dict[str, Any]:

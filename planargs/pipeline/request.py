@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from planargs.capture.files import input_files
+from planargs.capture.archive import unpacked_root
+from planargs.capture.forms import Form, input_files, is_archive, no_capture, recognise
 from planargs.core.errors import PlanargsError
+from planargs.core.limits import MOST_VIEWS
 from planargs.core.progress import note
-from planargs.pipeline.job import SCENE_FILE, Job
+from planargs.pipeline.job import SCENE_FILE, UNPACKED, Job
 from planargs.pipeline.remembered import Remembered, recall, remember
 from planargs.pipeline.runner import Pipeline
 from planargs.pipeline.settings import Device, Preset, Settings, resolve_settings, stored_settings
@@ -21,7 +23,7 @@ from planargs.pipeline.sources import (
     with_prompt_models,
 )
 from planargs.pipeline.stages import PREPROCESSING, STAGES
-from planargs.pipeline.wishes import NETWORKS, Wishes
+from planargs.pipeline.wishes import NETWORKS, SENSOR, Wishes
 from planargs.pipeline.workspace import Workspace, content_digest, is_output, open_workspace
 
 
@@ -36,6 +38,7 @@ class Request:
     overrides: Mapping[str, Any]
     wishes: Wishes
     device: Device
+    allow_partial: bool = False
 
     def __post_init__(self) -> None:
         if self.device not in get_args(Device):
@@ -43,13 +46,15 @@ class Request:
 
     @property
     def folder(self) -> Path:
+        if self.scene.is_file():
+            return self.out or self.scene.with_name(f"{self.scene.stem}-output")
         return self.out or (self.scene if is_output(self.scene) else self.scene / "output")
 
 
 @contextmanager
 def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pipeline]:
     """Unless told otherwise, stages that are not the command's own keep their last settings."""
-    inputs = _hash_inputs(request)
+    form, inputs = _find_inputs(request)
     if not own_stages and not is_output(request.folder):
         raise PlanargsError(f"{request.folder} holds no results. Use `planargs run` first.")
     before = recall(request.folder) if is_output(request.folder) else Remembered()
@@ -61,19 +66,27 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
         if inputs is None:
             _require_stored_scene(request, workspace)
             settings = _keep_sections(settings, stored, workspace, own_sections)
-        wishes, sources = request.wishes.after(before.wishes), before.used
-        for_paper = settings.planes.prior == "view"
-        # Only a command that makes the planes, or a new wish, looks again for what was missing.
-        if "planes" in own_stages or wishes != before.wishes or for_paper != sources.for_paper:
-            kept = sources if inputs is None else Sources()
-            sources = choose_sources(wishes, request.scene, for_paper, kept)
-        require_effect(request.wishes, sources)
-        holdout = wishes.holdout or 0
-        job = Job(request.scene, workspace.folder, settings, holdout, sources, request.device)
+        wishes = request.wishes.after(before.wishes)
+        job = Job(
+            request.scene,
+            workspace.folder,
+            settings,
+            wishes.holdout or 0,
+            before.used,
+            request.device,
+            request.allow_partial,
+            form,
+        )
         if request.device == "cuda":
             _ = job.device  # A missing GPU must stop the command before the work, and not after.
         pipeline = Pipeline(workspace, job, inputs, own_stages)
         pipeline.clear_after_kill()
+        if pipeline.is_needed("unpack"):
+            # What the archive holds decides which other stages there are.
+            pipeline.make("unpack")
+            job.form = form_in_archive(request.scene, workspace.folder / UNPACKED)
+        _renew_sources(pipeline, wishes, before, "planes" in own_stages)
+        require_effect(request.wishes, job.sources)
         if own_stages:
             _fetch_models(pipeline, wishes)
             remember(workspace.folder, Remembered(wishes, job.sources))
@@ -85,6 +98,23 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
             if not pipeline.is_done("planes"):
                 remember(workspace.folder, before)
             raise
+
+
+def form_in_archive(archive: Path, unpacked: Path) -> Form:
+    if form := recognise(unpacked_root(unpacked)):
+        return form
+    raise PlanargsError(f"{archive} holds no photos, video or scan. Export it again as raw data.")
+
+
+def _renew_sources(pipeline: Pipeline, wishes: Wishes, before: Remembered, always: bool) -> None:
+    """Only new planes, a new wish or a new scene look again for what was missing."""
+    job = pipeline.job
+    for_paper = job.settings.planes.prior == "view"
+    is_new = wishes != before.wishes or for_paper != before.used.for_paper
+    if always or is_new or not pipeline.is_done("scene"):
+        kept = Sources() if job.form else before.used
+        has_sensor = job.form.has_depth if job.form else kept.depth == SENSOR
+        job.sources = choose_sources(wishes, job.photos, has_sensor, for_paper, kept)
 
 
 def _stages_of(used: Sources) -> list[str]:
@@ -102,18 +132,28 @@ def _fetch_models(pipeline: Pipeline, wishes: Wishes) -> None:
         job.sources = with_prompt_models(job.sources, wishes)
 
 
-def _hash_inputs(request: Request) -> str | None:
-    if is_output(request.scene):
-        if request.folder.resolve() != request.scene.resolve():
+def _find_inputs(request: Request) -> tuple[Form | None, str | None]:
+    """The capture's form and the hash of its files. Without a hash, the stored scene is used."""
+    scene = request.scene
+    if is_output(scene):
+        if request.folder.resolve() != scene.resolve():
             raise PlanargsError(
-                f"{request.scene} is an output folder, so results go there. Leave out --out."
+                f"{scene} is an output folder, so results go there. Leave out --out."
             )
-        return None
-    paths = input_files(request.scene)
-    if not paths and request.out is None and Workspace(request.folder).record("scene"):
-        note(f"{request.scene} has no capture, so the one stored in {request.folder} is used.")
-        return None
-    return content_digest(request.scene, paths)
+        return None, None
+    if is_archive(scene):
+        return None, content_digest(scene, [scene])
+    if (form := recognise(scene)) is None:
+        if request.out is not None or not Workspace(request.folder).record("scene"):
+            raise no_capture(scene)
+        note(f"{scene} has no capture, so the one stored in {request.folder} is used.")
+        return None, None
+    paths = input_files(form)
+    if len(paths) > MOST_VIEWS and form.kind in ("transforms", "colmap"):
+        from planargs.capture.capture import read_poses
+
+        read_poses(form)  # It refuses too many views, which should not wait for their hash.
+    return form, content_digest(form.scan.root if form.scan else form.place, paths)
 
 
 def _require_stored_scene(request: Request, workspace: Workspace) -> None:

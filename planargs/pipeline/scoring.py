@@ -4,8 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from planargs.core.errors import PlanargsError
 from planargs.core.files import write_json
 from planargs.core.progress import track
@@ -52,14 +50,9 @@ def score_mesh(mesh: Path, truth: Path, threshold: float) -> dict[str, float]:
 
 
 def _score_views(job: Job) -> dict[str, float]:
-    from planargs.evaluate.images import psnr, ssim
+    from planargs.evaluate.images import mean_scores
     from planargs.render.views import render_views
 
     views = job.scene.held_out
     renders = render_views(job.gaussians, [view.camera for view in views], job.device)
-    scores = [
-        [score(render.colour, view.image / 255) for score in (psnr, ssim)]
-        for render, view in zip(track("Scoring views", renders, len(views)), views, strict=True)
-    ]
-    mean_psnr, mean_ssim = np.mean(scores, axis=0).tolist()
-    return {"count": len(views), "psnr": mean_psnr, "ssim": mean_ssim}
+    return mean_scores((r.colour for r in track("Scoring views", renders, len(views))), views)

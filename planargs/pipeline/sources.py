@@ -6,7 +6,7 @@ from pathlib import Path
 from planargs.capture.map_files import PUBLISHED_DEPTH, PUBLISHED_MASKS, is_published
 from planargs.core.errors import PlanargsError
 from planargs.core.progress import note
-from planargs.pipeline.wishes import NETWORKS, Wishes
+from planargs.pipeline.wishes import NETWORKS, SENSOR, Wishes
 from planargs.priors.weights import ModelError, locate
 
 DEPTH_MODELS = {
@@ -35,7 +35,9 @@ class Sources:
     """What was wanted and could not be had, with the reason."""
 
 
-def choose_sources(wishes: Wishes, scene: Path, for_paper: bool, stored: Sources) -> Sources:
+def choose_sources(
+    wishes: Wishes, scene: Path, has_sensor: bool, for_paper: bool, stored: Sources
+) -> Sources:
     """The folders of `stored` count as present: an output folder has their content."""
 
     def has_published(name: str) -> bool:
@@ -44,7 +46,9 @@ def choose_sources(wishes: Wishes, scene: Path, for_paper: bool, stored: Sources
     depth, prompts, masks = wishes.depth, wishes.prompts, ""
     if for_paper and depth is None:
         depth = f"./{PUBLISHED_DEPTH}" if has_published(f"./{PUBLISHED_DEPTH}") else "dust3r"
-    depth = depth or "stereo"
+    if depth == SENSOR and not has_sensor:
+        raise PlanargsError(f"{scene} has no sensor depth. Give --depth stereo.")
+    depth = depth or (SENSOR if has_sensor else "stereo")
     stereo = depth == "stereo" or (not for_paper if wishes.stereo is None else wishes.stereo)
     if prompts is None:
         homes = [depth.rpartition("/")[0]] * has_published(depth) + ["."] * for_paper

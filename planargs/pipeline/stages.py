@@ -1,6 +1,6 @@
 """The list of stages, and those that come before and after the prior."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
@@ -10,50 +10,17 @@ import numpy as np
 
 from planargs.core.errors import PlanargsError
 from planargs.core.files import read_arrays, read_json, write_json
-from planargs.core.progress import note, track
-from planargs.pipeline import prior_stages
-from planargs.pipeline.job import CHECKPOINT_FILE, GAUSSIANS_FILE, SCENE_FILE, Job, Product, Stage
+from planargs.core.progress import track
+from planargs.pipeline import capture_stages, prior_stages
+from planargs.pipeline.job import CHECKPOINT_FILE, GAUSSIANS_FILE, Job, Product, Stage
 from planargs.pipeline.settings import completed_section
 from planargs.pipeline.workspace import stage_key
 from planargs.scene.gaussians import save_gaussians
 from planargs.scene.mesh import write_mesh
-from planargs.scene.scene import save_scene
 
-_NAMES_SHOWN = 3
 _SMALLER_MAPS = "Lower --stereo.focal-length, or use fewer photos"
 _FEWER_GAUSSIANS = "Lower --train.max-gaussians"
 _COARSER_MESH = "Raise --mesh.voxel"
-
-
-def _read_photos(job: Job) -> Product:
-    from planargs.capture.build import build_scene
-    from planargs.capture.capture import read_capture
-    from planargs.capture.colmap_export import write_colmap
-    from planargs.depth.poses import refine_poses
-
-    capture = read_capture(job.photos)
-    note(f"Found {len(capture.photos)} posed photos: {capture.source}.")
-    if capture.skipped:
-        more = len(capture.skipped) - _NAMES_SHOWN
-        rest = f"; and {more} more, listed in report.json" if more > 0 else ""
-        note(f"Skipped {'; '.join(capture.skipped[:_NAMES_SHOWN])}{rest}.")
-    given = build_scene(capture, job.settings.photos.max_pixels, job.holdout)
-    scene = refine_poses(given) if job.settings.photos.poses == "refine" else given
-    loaded = {view.name for view in scene.views + scene.held_out}
-    damaged = [f"{photo.name}: damaged" for photo in capture.photos if photo.name not in loaded]
-    facts = {
-        "poses": capture.source,
-        "poses_refined": scene is not given,
-        "views": len(scene.views),
-        "held_out": [view.name for view in scene.held_out],
-        "skipped": capture.skipped + damaged,
-        "working_unit": scene.frame.unit,
-    }
-    writers: dict[str, Callable[[Path], object]] = {
-        SCENE_FILE: partial(save_scene, scene=scene),
-        "sparse": partial(write_colmap, capture=capture, scene=scene),
-    }
-    return Product(writers, facts)
 
 
 def _train(job: Job) -> Product:
@@ -113,7 +80,24 @@ def _mesh(job: Job, depths: Iterable[np.ndarray], name: str) -> Product:
 
 
 STAGES = {
-    "scene": Stage(None, "photos", _read_photos, lambda job: {"holdout": job.holdout}),
+    "unpack": Stage(None, None, capture_stages.unpack_archive, capture_stages.archive_inputs),
+    "frames": Stage(
+        "unpack",
+        None,
+        capture_stages.take_frames,
+        capture_stages.frame_inputs,
+        saving="Export the video at a smaller size",
+    ),
+    "poses": Stage(
+        "frames",
+        None,
+        capture_stages.find_poses,
+        capture_stages.pose_inputs,
+        saving="Use fewer photos",
+    ),
+    "scene": Stage(
+        "poses", "photos", capture_stages.read_photos, lambda job: {"holdout": job.holdout}
+    ),
     "estimate": Stage(
         "scene",
         "models",
@@ -144,4 +128,4 @@ STAGES = {
     "mesh": Stage("splats", "mesh", _mesh_splats, saving=_COARSER_MESH),
     "mesh-prior": Stage("planes", "mesh", _mesh_prior, saving=_COARSER_MESH),
 }
-PREPROCESSING = ("scene", "estimate", "depth", "regions", "planes")
+PREPROCESSING = ("unpack", "frames", "poses", "scene", "estimate", "depth", "regions", "planes")

@@ -9,6 +9,7 @@ from unicodedata import normalize
 from planargs.core.errors import PlanargsError
 
 NETWORKS = ("dust3r", "mono")
+SENSOR = "sensor"
 _MOST_PROMPTS = 50
 
 
@@ -19,7 +20,7 @@ class Wishes:
     holdout: int | None = None
     prompts: tuple[str, ...] | None = None
     depth: str | None = None
-    """stereo, one of `NETWORKS`, or a folder: absolute, or from the scene and starting with ./"""
+    """stereo, sensor, one of `NETWORKS`, or a folder: absolute, or ./ and a path in the scene."""
     stereo: bool | None = None
     depth_model: str | None = None
     detector: str | None = None
@@ -61,10 +62,12 @@ def parse_depth(depth: str | Path | None, scene: Path) -> str | None:
     if isinstance(depth, str) and depth.lower() in ("stereo", *NETWORKS):
         return depth.lower()
     folder = next((path for path in (Path(depth), scene / depth) if depth and path.is_dir()), None)
+    if folder is None and str(depth).lower() == SENSOR:
+        return SENSOR
     if folder is None:
         raise PlanargsError(
-            f"--depth takes stereo, {', '.join(NETWORKS)} or a folder of depth maps, and "
-            f"'{depth}' is none of them."
+            f"--depth takes stereo, {SENSOR}, {', '.join(NETWORKS)} or a folder of depth maps, "
+            f"and '{depth}' is none of them."
         )
     folder, scene = folder.resolve(), scene.resolve()
     inside = folder.is_relative_to(scene)

@@ -147,7 +147,7 @@ def stage_key(name: str, revision: int, source: str, settings: dict[str, Any]) -
 
 def content_digest(folder: Path, paths: Sequence[Path]) -> str:
     """By content and relative name, so that a folder stays done when it is moved or copied."""
-    names = [path.as_posix().removeprefix(f"{folder.as_posix()}/") for path in paths]
+    names = [f"{path.as_posix()}/".removeprefix(f"{folder.as_posix()}/")[:-1] for path in paths]
     return digest([names, parallel_map(_file_digest, paths)])
 
 

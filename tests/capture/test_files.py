@@ -5,7 +5,8 @@ import pytest
 from capture import samples
 
 from planargs.capture.capture import read_capture
-from planargs.capture.files import MARKER, input_files
+from planargs.capture.files import MARKER
+from planargs.capture.forms import input_files, recognise
 from planargs.core.errors import PlanargsError
 
 
@@ -20,7 +21,7 @@ def test_lists_the_model_and_photos_and_nothing_else(tmp_path):
         ["truth/depth.png", ".thumbnails/1.png", "images/._1.png", "renders/screenshot.png"],
     )
     (tmp_path / "notes.txt").touch()
-    assert sorted(input_files(tmp_path)) == sorted(expected)
+    assert sorted(input_files(recognise(tmp_path))) == sorted(expected)
 
 
 def test_lists_photos_named_outside_the_folder(tmp_path):
@@ -32,24 +33,16 @@ def test_lists_photos_named_outside_the_folder(tmp_path):
     path = path.rename(tmp_path / "poses" / path.name)
     photos = [photo.path for photo in read_capture(path.parent).photos]
     assert {photo.resolve() for photo in photos} == set((tmp_path / "images").resolve().iterdir())
-    assert set(input_files(path.parent)) == {path, *photos}
+    assert set(input_files(recognise(path.parent))) == {path, *photos}
 
 
-@pytest.mark.parametrize("read", [input_files, read_capture])
+@pytest.mark.parametrize("read", [recognise, read_capture])
 def test_a_missing_folder_is_named(tmp_path, read):
     with pytest.raises(PlanargsError, match="nowhere does not exist"):
         read(tmp_path / "nowhere")
 
 
-def test_folders_without_poses_say_what_to_add(tmp_path):
-    with pytest.raises(PlanargsError, match="holds no capture"):
-        read_capture(tmp_path)
-    samples.write_photos(tmp_path)
-    with pytest.raises(PlanargsError, match="photos but no poses"):
-        read_capture(tmp_path)
-
-
 def test_imports_nothing_heavy():
-    code = "import sys, planargs.capture.files; print(*sys.modules)"
+    code = "import sys, planargs.capture.forms; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"cv2", "numba", "open3d", "pycolmap", "scipy", "torch"} & set(modules)
+    assert not {"PIL", "av", "cv2", "numba", "open3d", "pycolmap", "scipy", "torch"} & set(modules)

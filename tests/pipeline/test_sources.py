@@ -226,7 +226,7 @@ def test_the_paper_preset_takes_the_priors_that_the_published_code_left(
 
 def test_a_model_given_for_the_paper_waits_until_dust3r_is_wanted_again(tmp_path):
     wishes = Wishes(depth_model="mine", stereo=False)
-    assert choose_sources(wishes, tmp_path, False, Sources()) == Sources()
+    assert choose_sources(wishes, tmp_path, False, False, Sources()) == Sources()
     assert Wishes(depth="dust3r").after(wishes).depth_model == "mine"
     assert Wishes(depth="mono").after(wishes).depth_model is None
 

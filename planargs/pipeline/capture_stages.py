@@ -1,0 +1,199 @@
+"""The stages from the user's files to the scene: unpacking, frames, poses and the scene itself."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from planargs.capture.files import natural_order
+from planargs.capture.forms import Form, is_archive
+from planargs.core.errors import PlanargsError
+from planargs.core.limits import MIN_VIEWS, require_few_enough
+from planargs.core.progress import note
+from planargs.pipeline.job import FRAMES, POSES_FILE, SCENE_FILE, UNPACKED, Inputs, Job, Product
+from planargs.pipeline.workspace import Workspace
+from planargs.scene.scene import save_scene
+
+if TYPE_CHECKING:
+    from planargs.capture.data import Capture, Picture
+
+LEAST_SHARE_POSED = 0.8
+_NAMES_SHOWN = 3
+_FAILURES_SHOWN = 20
+_ADVICE = (
+    "Capture again: walk sideways instead of turning on the spot, let each view share two thirds "
+    "of the last, keep furniture or a corner in every view, and move slowly in good light."
+)
+
+
+def archive_inputs(job: Job) -> Inputs | None:
+    return {} if is_archive(job.photos) else None
+
+
+def unpack_archive(job: Job) -> Product:
+    from planargs.capture.archive import unpack
+
+    unpack(job.photos, job.scratch / "content")
+
+    def move(folder: Path) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        (job.scratch / "content").rename(folder)
+
+    return Product({UNPACKED: move})
+
+
+def frame_inputs(job: Job) -> Inputs | None:
+    return {} if job.form and job.form.has_video else None
+
+
+def take_frames(job: Job) -> Product:
+    from planargs.capture.capture import read_poses
+    from planargs.capture.video.frames import write_chosen_frames, write_frames_at
+    from planargs.capture.video.probe import probe
+
+    form = _form(job)
+    if form.scan and form.scan.video:
+        photos = read_poses(form).photos
+        targets = {p.frame: job.scratch / p.name for p in photos if p.frame is not None}
+        write_frames_at(form.scan.video, targets)
+        names = [path.name for path in targets.values() if path.exists()]
+    else:
+        names = []
+        for video in form.media:
+            probe(video)  # A bad last video must not wait for the others.
+        for number, video in enumerate(form.media, start=1):
+            prefix = f"{number}-" if len(form.media) > 1 else ""
+            names += write_chosen_frames(video, job.scratch, prefix)
+            require_few_enough(form.place, len(names))
+    (job.out / FRAMES).mkdir(exist_ok=True)
+    writers = {f"{FRAMES}/{name}": (job.scratch / name).replace for name in names}
+    return Product(dict(writers), {"frames": len(names)})
+
+
+def pose_inputs(job: Job) -> Inputs | None:
+    return {} if job.form and not job.form.has_poses else None
+
+
+def find_poses(job: Job) -> Product:
+    from planargs.capture.checks import check_pictures
+    from planargs.capture.sfm import poses
+    from planargs.capture.unposed import save_poses
+
+    is_video = _form(job).kind == "video"
+    pictures, _ = _pictures(job)
+    note(f"{'Chose' if is_video else 'Found'} {len(pictures)} {_noun(job)} without poses.")
+    check_pictures(pictures).announce()
+    solved = poses.find_poses(pictures, is_video, job.scratch)
+    facts = {"posed": len(solved.photos), "failed": solved.failed, **solved.facts}
+    save = partial(save_poses, photos=solved.photos, points=solved.points)
+    return Product({POSES_FILE: save}, facts)
+
+
+def read_photos(job: Job) -> Product:
+    from planargs.capture.build import build_scene
+    from planargs.capture.checks import check_capture
+    from planargs.capture.colmap_export import write_colmap
+    from planargs.depth.poses import refine_poses
+
+    capture = capture_of(job)
+    facts: dict[str, Any] = {}
+    if _form(job).has_poses:
+        note(f"Found {len(capture.photos)} posed photos: {capture.source}.")
+        check_capture(capture).announce()
+    else:
+        facts["share_posed"] = _share_posed(job)
+    if capture.skipped:
+        note(f"Skipped {_some(capture.skipped, _NAMES_SHOWN, '; ', 'report.json')}.")
+    given = build_scene(capture, job.settings.photos.max_pixels, job.holdout)
+    scene = refine_poses(given) if job.settings.photos.poses == "refine" else given
+    loaded = {view.name for view in scene.views + scene.held_out}
+    damaged = [f"{photo.name}: damaged" for photo in capture.photos if photo.name not in loaded]
+    facts |= {
+        "poses": capture.source,
+        "poses_refined": scene is not given,
+        "views": len(scene.views),
+        "held_out": [view.name for view in scene.held_out],
+        "skipped": capture.skipped + damaged,
+        "working_unit": scene.frame.unit,
+        "metres": scene.metric,
+    }
+    writers: dict[str, Callable[[Path], object]] = {
+        SCENE_FILE: partial(save_scene, scene=scene),
+        "sparse": partial(write_colmap, capture=capture, scene=scene),
+    }
+    return Product(writers, facts)
+
+
+def capture_of(job: Job) -> "Capture":
+    """The posed photos, wherever the earlier stages left them."""
+    from planargs.capture.capture import checked, read_poses
+    from planargs.capture.data import Capture
+    from planargs.capture.unposed import load_poses
+
+    if job.capture is None and _form(job).has_poses:
+        capture = read_poses(_form(job))
+        photos = [
+            p if p.frame is None else replace(p, path=job.out / FRAMES / p.name, frame=None)
+            for p in capture.photos
+        ]
+        job.capture = checked(replace(capture, photos=photos))
+    elif job.capture is None:
+        pictures, skipped = _pictures(job)
+        skipped += [f"{name}: {reason}" for name, reason in _pose_facts(job)["failed"].items()]
+        photos, points = load_poses(job.out / POSES_FILE, pictures)
+        job.capture = Capture(job.photos, "structure from motion", photos, points, skipped)
+    return job.capture
+
+
+def _pictures(job: Job) -> tuple[list["Picture"], list[str]]:
+    from planargs.capture.unposed import photo_paths, usable_pictures
+
+    form = _form(job)
+    if form.kind == "photos":
+        return usable_pictures(form, photo_paths(form))
+    record = Workspace(job.out).record("frames")
+    names = sorted(record.files if record else (), key=natural_order)
+    return usable_pictures(form, {Path(name).name: job.out / name for name in names})
+
+
+def _share_posed(job: Job) -> float:
+    """Stops if it is too small. The poses stay cached, so going on after all costs nothing."""
+    facts = _pose_facts(job)
+    posed, failed = facts["posed"], facts["failed"]
+    total = posed + len(failed)
+    said = f"{posed} of {total} {_noun(job)} ({100 * posed // total}%) could be posed"
+    if posed >= MIN_VIEWS and (posed >= LEAST_SHARE_POSED * total or job.allow_partial):
+        note(f"{said}.")
+        return round(posed / total, 4)
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in failed.items():
+        by_reason.setdefault(reason, []).append(name)
+    record = job.out / "cache/poses.json"
+    lists = [f"{_some(n, _FAILURES_SHOWN, ', ', record)}: {why}." for why, n in by_reason.items()]
+    way_on = " --allow-partial goes on with the posed part." if posed >= MIN_VIEWS else ""
+    raise PlanargsError(
+        f"{job.photos}: only {said}, where {LEAST_SHARE_POSED:.0%} are needed. "
+        f"Failed: {' '.join(lists)} {_ADVICE}{way_on}"
+    )
+
+
+def _pose_facts(job: Job) -> dict[str, Any]:
+    record = Workspace(job.out).record("poses")
+    assert record is not None
+    return record.facts
+
+
+def _some(items: Sequence[str], count: int, between: str, listed_in: object) -> str:
+    more = [f"and {len(items) - count} more, listed in {listed_in}"] * (len(items) > count)
+    return between.join([*items[:count], *more])
+
+
+def _noun(job: Job) -> str:
+    return "frames" if _form(job).kind == "video" else "photos"
+
+
+def _form(job: Job) -> Form:
+    assert job.form is not None, "Without the user's files, these stages do not run."
+    return job.form
