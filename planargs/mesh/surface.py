@@ -38,8 +38,8 @@ def final_mesh(
     views = [
         DepthView(
             camera,
-            depth,
-            (depth < _FARTHEST_PLAIN_DEPTH if plain else maps.confidence) * mask_at(view, camera),
+            depth * mask_at(view, camera),
+            depth < _FARTHEST_PLAIN_DEPTH if plain else maps.confidence,
             shrink(view.image, camera),
         )
         for view, maps, camera, depth in zip(scene.views, prior.views, cameras, depths, strict=True)

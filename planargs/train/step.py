@@ -60,7 +60,10 @@ def take_step(
     update = recipe.update(Update(rows, seen, d_table), len(state.evidence))
     rates = recipe.rates_at(state.step, table.shape[1]).to(device)
     kernels.adam_step(state.gaussians, *update, rates, recipe.smoothing)
-    if recipe.models_exposure:
+    if target.is_wholly_masked:
+        # No photo holds this view's gain, so it would take up the drift of all the others.
+        state.exposures.values[view] = 0
+    elif recipe.models_exposure:
         _update_exposure(state, view, d_exposure)
     strain = recipe.strain(d_splats, camera)
     add_evidence(state.evidence, rows, seen, strain, splats.detach(), target.view.camera.fx)

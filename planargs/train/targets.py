@@ -29,6 +29,7 @@ def resized_photo(view: View, camera: Camera) -> UInt8[Tensor, "3 height width"]
 class ViewTarget:
     def __init__(self, view: View, prior: ViewPrior, planes: list[Plane], device: str):
         self.view = view
+        self.is_wholly_masked = view.mask is not None and not view.mask.any()
         self._device = device
         self._photo = torch.empty(3, 0, 0)
         self._mask: Tensor | None = None

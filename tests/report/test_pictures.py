@@ -13,9 +13,9 @@ CAMERA = Camera(200, 100, 100, 100, 100, 50, np.eye(4))
 RIGHT = np.tile(np.arange(20) >= 10, (10, 1))
 
 
-def writers_for(names):
+def writers_for(names, mask=None):
     """Views whose right half is a near wall that faces the camera, and whose left is unknown."""
-    views = [View(name, CAMERA, np.zeros((100, 200, 3), np.uint8)) for name in names]
+    views = [View(name, CAMERA, np.zeros((100, 200, 3), np.uint8), mask) for name in names]
     depth, label = RIGHT * np.float32(0.7), RIGHT.astype(np.int16)
     prior = ViewPrior(depth, RIGHT[..., None] * (0.0, 0, -1), RIGHT / 2, label, RIGHT)
     boxes = [Box("wall", 0.5, 0, 1, 1)]
@@ -41,6 +41,13 @@ def test_each_picture_shows_its_map(tmp_path):
         assert pictures[name][left].max() < 5 < pictures[name][right].max()
     assert pictures["masks-1-SAM"][right].max() < 5 < pictures["masks-1-SAM"][left].max()
     assert pictures["boxes"][60, 100, 1] > 200 > 5 > pictures["boxes"][60, 50].max()
+
+
+def test_what_a_mask_hides_is_hatched(tmp_path):
+    for write in writers_for(["a.png"], np.tile(np.arange(200) >= 50, (100, 1))).values():
+        write(tmp_path / "picture.jpg")
+        picture = np.array(Image.open(tmp_path / "picture.jpg"))
+        assert 80 < picture[:, :48].min() < 110 < 150 < picture[:, :48].max() < 180
 
 
 def test_every_view_gets_a_folder_of_its_own_inside_the_output():
