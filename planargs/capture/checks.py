@@ -29,8 +29,8 @@ PIXELS = 200_000
 _BLURRED_PIXELS = 2.0
 _LEAST_PAIRS = 5
 _MOSTLY_FLAT = 0.95
-_POOR_POSES, _GOOD_POSES = 0.6, 0.85
-"""Shares of the pairs of photos that the poses explain."""
+_POOR_POSES, _GOOD_POSES = 0.5, 0.75
+"""Shares of the matches that the poses explain. Look-alike places keep it below 1."""
 _NO_OVERLAP = (
     "No two sampled views share enough detail. Let each view overlap the last by two thirds, and "
     "keep furniture or a corner in it."
@@ -77,7 +77,7 @@ def check_capture(capture: Capture) -> Findings:
     views = in_runs(views, MATCHED_VIEWS)
     pairs, poses = matched_pairs(views), [view.camera.camera_from_world for view in views]
     if len(pairs) >= _LEAST_PAIRS and (share := share_explained(pairs, poses)) < _POOR_POSES:
-        said = f"The poses in {capture.source} fit {share:.0%} of the photo pairs that were tried"
+        said = f"The poses in {capture.source} fit {share:.0%} of the sampled matches"
         shares = {k: share_explained(pairs, [*map(undo, poses)]) for k, undo in MISTAKES.items()}
         if shares[mistake := max(shares, key=shares.__getitem__)] > _GOOD_POSES:
             findings.problems.append(

@@ -49,6 +49,8 @@ class Photo(Picture):
     depth: SensorDepth | None = None
     frame: int | None = None
     """Its place in the video at `path`, from 0, while it is not yet a file of its own."""
+    turns: int | None = None
+    """As in `View`, where gravity tells it. Otherwise its EXIF orientation does."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,8 +64,9 @@ def matched_pairs(views: Sequence[View]) -> list[Pair]:
 
 
 def share_explained(pairs: Sequence[Pair], poses: Sequence[Pose]) -> float:
-    """The share of the pairs whose matched rays mostly meet, in front of both cameras."""
-    return float(np.mean([_is_explained(pair, *(poses[i] for i in pair.views)) for pair in pairs]))
+    """The share of the matches in pairs whose rays mostly meet, in front of both cameras."""
+    explained = [_is_explained(pair, *(poses[i] for i in pair.views)) for pair in pairs]
+    return float(np.average(explained, weights=[pair.rays.shape[1] for pair in pairs]))
 
 
 def _is_explained(pair: Pair, first: Pose, second: Pose) -> bool:

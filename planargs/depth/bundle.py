@@ -1,8 +1,8 @@
 """Bundle adjustment of given poses, with a rolling shutter.
 
-Each view has a small turn, a shift, and a further turn that grows down the image (per unit of a
-ray's y). Each corner has a depth along its own view's ray. Priors hold all three near zero, so the
-frame does not drift. Errors are angles, in radians.
+Each view has a small turn, a shift, and a further turn that grows along its `shutter_axis` (per
+unit of a ray's slope). Each corner has a depth along its own view's ray. Priors hold all three near
+zero, so the frame does not drift. Errors are angles, in radians.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ from planargs.geometry.camera import Camera
 TURN, SHIFT, SHUTTER = slice(0, 3), slice(3, 6), slice(6, 9)
 _PRIOR_SPREAD = np.repeat([np.radians(0.2), 0.003, np.radians(0.7)], 3)
 _NOISE = 1e-3
+_PORTRAIT = 1.1
 _INVERSE_DEPTH_SPREAD = 0.1
 
 
@@ -48,6 +49,9 @@ class Bundle:
         self._other = np.concatenate([t.other for t in tracks])
         self._rays = np.vstack([t.rays for t in tracks])[self._corner]
         self._other_rays = np.vstack([t.other_rays for t in tracks])
+        axes = np.array([shutter_axis(camera) for camera in cameras])
+        self._times = np.take_along_axis(self._rays, axes[self._own, None], axis=1)
+        self._other_times = np.take_along_axis(self._other_rays, axes[self._other, None], axis=1)
         self._inverse_depths = 1 / np.concatenate([t.depths for t in tracks]).astype(np.float64)
 
     def __len__(self) -> int:
@@ -93,7 +97,8 @@ class Bundle:
 
     def _linearise(self) -> _Linearised:
         own, other = self.corrections[self._own], self.corrections[self._other]
-        rays, other_rays = corrected_rays(self._rays, own), corrected_rays(self._other_rays, other)
+        rays = _corrected_rays(self._rays, self._times, own)
+        other_rays = _corrected_rays(self._other_rays, self._other_times, other)
         baseline = (
             self._centres[self._own] + own[:, SHIFT] - self._centres[self._other] - other[:, SHIFT]
         )
@@ -108,19 +113,24 @@ class Bundle:
         by_other_turn = -np.cross(other_rays[:, None], by_other_ray)
         by_shift = by_world * inverse_depth[..., None]
         by_views = [
-            *(by_turn, by_shift, by_turn * self._rays[:, 1, None, None]),
-            *(by_other_turn, -by_shift, by_other_turn * self._other_rays[:, 1, None, None]),
+            *(by_turn, by_shift, by_turn * self._times[..., None]),
+            *(by_other_turn, -by_shift, by_other_turn * self._other_times[..., None]),
         ]
         return _Linearised(
             place - other_place, _apply(by_world, baseline), np.concatenate(by_views, axis=2)
         )
 
 
-def corrected_rays(
-    rays: Float[np.ndarray, "ray 3"], corrections: np.ndarray
+def shutter_axis(camera: Camera) -> int:
+    """Sensors are read across their shorter side, which is x in a photo that was turned upright."""
+    return 0 if camera.height > _PORTRAIT * camera.width else 1
+
+
+def _corrected_rays(
+    rays: Float[np.ndarray, "ray 3"], times: Float[np.ndarray, "ray 1"], corrections: np.ndarray
 ) -> Float[np.ndarray, "ray 3"]:
     """Where rays really pointed, in the frame of the given pose."""
-    turns = corrections[..., TURN] + corrections[..., SHUTTER] * rays[:, 1:2]
+    turns = corrections[..., TURN] + corrections[..., SHUTTER] * times
     return Rotation.from_rotvec(turns).apply(rays)
 
 

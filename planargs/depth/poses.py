@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from planargs.core.parallel import parallel_map
 from planargs.core.progress import note, track
-from planargs.depth.bundle import SHIFT, SHUTTER, TURN, Bundle
+from planargs.depth.bundle import SHIFT, SHUTTER, TURN, Bundle, shutter_axis
 from planargs.depth.images import shrink, to_grey
 from planargs.depth.settings import StereoSettings
 from planargs.depth.stereo import stereo_depth
@@ -76,10 +76,10 @@ def _corrected(view: View, correction: np.ndarray) -> View:
     """The view at its refined pose, with the photo as a global shutter would have taken it."""
     camera = view.camera
     rays = camera.rays()
-    raw = rays
+    raw, axis = rays, shutter_axis(camera)
     # A row's turn depends on the row that it was recorded in, which two rounds find.
     for _ in range(2):
-        raw = rays - np.cross(correction[SHUTTER], rays) * raw[..., 1:2] / raw[..., 2:]
+        raw = rays - np.cross(correction[SHUTTER], rays) * raw[..., [axis]] / raw[..., 2:]
     pixels = (raw / raw[..., 2:]) @ camera.intrinsics[:2].T - 0.5
     image = cv2.remap(
         view.image,
@@ -91,6 +91,5 @@ def _corrected(view: View, correction: np.ndarray) -> View:
     pose = np.eye(4)
     pose[:3, :3] = Rotation.from_rotvec(-correction[TURN]).as_matrix() @ camera.rotation
     pose[:3, 3] = -pose[:3, :3] @ (camera.centre + correction[SHIFT])
-    return View(
-        view.name, replace(camera, camera_from_world=pose), image, warp_mask(view.mask, pixels)
-    )
+    camera = replace(camera, camera_from_world=pose)
+    return replace(view, camera=camera, image=image, mask=warp_mask(view.mask, pixels))

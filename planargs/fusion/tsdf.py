@@ -12,6 +12,7 @@ import open3d as o3d
 from jaxtyping import Float, Int
 
 from planargs.core.errors import PlanargsError
+from planargs.core.memory import machine_megabytes
 from planargs.core.parallel import parallel_map
 from planargs.fusion.voxels import (
     BLOCK,
@@ -25,8 +26,9 @@ from planargs.fusion.voxels import (
 from planargs.geometry.camera import Camera
 from planargs.scene.mesh import Mesh
 
-# About 20 kB each while the surface is extracted.
 _MOST_BLOCKS = 300_000
+_BLOCK_MEGABYTES = 0.02
+"""While the surface is extracted."""
 _BLOCKS_PER_JOB = 1024
 _TRUNCATION_VOXELS = 1.5
 _TRUNCATION_PER_DEPTH = 0.005
@@ -60,10 +62,11 @@ def fuse(
     fusion is the textbook's: one truncation everywhere, and no weight but `trust`.
     """
     keys = np.unique(np.concatenate(parallel_map(lambda view: _block_keys(view, voxel), views)))
-    if len(keys) > _MOST_BLOCKS:
+    if len(keys) > min(_MOST_BLOCKS, machine_megabytes() / 2 / _BLOCK_MEGABYTES):
         raise PlanargsError(
-            f"{task}: a voxel of {voxel:g} is too fine for a scene this large. Reconstruct it in "
-            "parts or, if this is the final mesh, raise --mesh.voxel."
+            f"{task}: a voxel of {voxel:g} is too fine for a scene this large: it would take "
+            f"{len(keys) * _BLOCK_MEGABYTES / 1000:.1f} GB. Reconstruct it in parts or, if this is "
+            "the final mesh, raise --mesh.voxel."
         )
     if len(keys) == 0:
         return _EMPTY

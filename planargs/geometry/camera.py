@@ -64,6 +64,14 @@ class Camera:
         camera_from_world[:3, :3] = self.rotation @ turn.T
         return replace(self, camera_from_world=camera_from_world)
 
+    def turned(self, turns: int) -> "Camera":
+        """The same view after its image has had this many quarter turns anticlockwise."""
+        c = self
+        for _ in range(turns % 4):
+            pose = c.camera_from_world[[1, 0, 2, 3]] * np.array([[1], [-1], [1], [1]])
+            c = Camera(c.height, c.width, c.fy, c.fx, c.cy, c.width - c.cx, pose)
+        return c
+
     def rays(self) -> Float[np.ndarray, "height width 3"]:
         """The ray through each pixel's centre, in the camera frame, with z = 1."""
         rays = np.ones((self.height, self.width, 3), np.float32)

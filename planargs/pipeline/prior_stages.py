@@ -22,10 +22,11 @@ from planargs.pipeline.job import (
 )
 from planargs.pipeline.wishes import NETWORKS, SENSOR
 from planargs.pipeline.workspace import Workspace, digest
-from planargs.scene.estimate import load_estimates, save_estimates
+from planargs.scene.estimate import Estimates, load_estimates, save_estimates
 from planargs.scene.masked import estimates_without_masked, without_masked
 from planargs.scene.prior import MeasuredDepth, Prior, load_measured, save_measured, save_prior
 from planargs.scene.regions import Regions, load_regions, save_regions
+from planargs.scene.upright import turned, upright
 
 if TYPE_CHECKING:
     from planargs.capture.data import Capture
@@ -49,7 +50,8 @@ def estimate_depth(job: Job) -> Product:
         from planargs.depth.mono import mono_estimates
 
         network = dust3r_estimates if source == "dust3r" else mono_estimates
-        estimates = network(job.scene, model, job.settings.models.key_views, job.network_device)
+        seen = network(upright(job.scene), model, job.settings.models.key_views, job.network_device)
+        estimates: Estimates = {i: turned(e, -job.scene.views[i].turns) for i, e in seen.items()}
         facts: dict[str, Any] = {"source": source, "model": model, "device": job.network_device}
     elif source == SENSOR:
         from planargs.capture.sensor import read_sensor_depth
@@ -113,9 +115,10 @@ def find_regions(job: Job) -> Product:
     if sources.prompts:
         from planargs.planes.lp3.prompted import prompted_regions
 
+        turns = [view.turns for view in job.scene.views]
         regions = prompted_regions(
-            job.scene,
-            load_measured(job.out / MEASURED_FILE),
+            upright(job.scene),
+            list(map(turned, load_measured(job.out / MEASURED_FILE), turns)),
             sources.prompts,
             sources.detector,
             sources.segmenter,
@@ -123,6 +126,7 @@ def find_regions(job: Job) -> Product:
             job.network_device,
             geometric=job.settings.planes.proposals == "all",
         )
+        regions = [turned(found, -count) for found, count in zip(regions, turns, strict=True)]
         facts: dict[str, Any] = {"source": "prompts", "device": job.network_device}
     else:
         from planargs.capture.published import read_published_masks

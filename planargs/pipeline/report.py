@@ -40,6 +40,7 @@ def write_report(pipeline: Pipeline) -> dict[str, Any]:
             }
             for name, record in records.items()
         },
+        "metres": any(record.facts.get("metres") for record in records.values()),
         "skipped": pipeline.job.sources.skipped,
         "seconds": round(sum(record.seconds for record in records.values()), 2),
         "peak_memory_mb": max(record.peak_memory_mb for record in records.values()),

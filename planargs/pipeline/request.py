@@ -172,7 +172,7 @@ def _keep_sections(
 ) -> Settings:
     """Without photos, a preset cannot apply to the stages that were made from them."""
     before = resolve_settings(stored, None, None, {})
-    made = {STAGES[name].section or "" for name in PREPROCESSING if workspace.record(name)}
+    made = filter(None, {STAGES[name].section for name in PREPROCESSING if workspace.record(name)})
     names = sorted(name for name in made if name == "photos" or name not in own_sections)
     kept = {name: getattr(before, name) for name in names}
     if changed := [name for name, value in kept.items() if getattr(settings, name) != value]:

@@ -49,7 +49,7 @@ def complete_with_planes(
     views = [replace(view, camera=view.camera.in_turned_world(turn)) for view in scene.views]
     prior = _complete(views, measured, regions, geometric)
     prior = replace(prior, planes=[replace(p, normal=p.normal @ turn) for p in prior.planes])
-    prior = name_planes(prior, [view.camera for view in scene.views])
+    prior = name_planes(prior, [v.camera for v in scene.views], [v.turns for v in scene.views])
     if not regions:
         return prior
     prior = name_by_regions(prior, regions)

@@ -31,13 +31,14 @@ _HIGHEST_SEAT = 0.4
 _HEADROOM = 0.25
 
 
-def name_planes(prior: Prior, cameras: Sequence[Camera]) -> Prior:
+def name_planes(prior: Prior, cameras: Sequence[Camera], turns: Sequence[int] = ()) -> Prior:
     """The prior with its `up`, and with a label for each plane."""
     if not prior.planes:
         return prior
     surfels, labels = surfels_of_prior(prior, cameras)
     small = np.array([True, *(plane.area < _LARGE_AREA for plane in prior.planes)])
-    room = _Room(surfels, find_up(surfels, surfels[small[labels]], cameras), cameras)
+    upright = list(map(Camera.turned, cameras, turns)) or cameras
+    room = _Room(surfels, find_up(surfels, surfels[small[labels]], upright), cameras)
     planes = [
         replace(plane, label=room.name(plane, surfels[labels == label]))
         for label, plane in enumerate(prior.planes, 1)

@@ -22,6 +22,8 @@ class View:
     """RGB, at the camera's size."""
     mask: Bool[np.ndarray, "height width"] | None = None
     """False where the photo is to be ignored. None uses all of it."""
+    turns: int = 0
+    """The quarter turns anticlockwise that make the photo upright, as far as the capture tells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ def save_scene(path: Path, scene: Scene) -> None:
         "metric": scene.metric,
         "used": len(scene.views),
         "names": [view.name for view in views],
+        "turns": [view.turns for view in views],
         "cameras": [
             asdict(view.camera) | {"camera_from_world": view.camera.camera_from_world.tolist()}
             for view in views
@@ -57,11 +60,11 @@ def save_scene(path: Path, scene: Scene) -> None:
 
 def load_scene(path: Path) -> Scene:
     header, arrays = read_arrays(path, FORMAT)
-    views = []
+    views, turns = [], header.get("turns") or [0] * len(header["names"])
     for index, (name, fields) in enumerate(zip(header["names"], header["cameras"], strict=True)):
         fields["camera_from_world"] = np.array(fields["camera_from_world"])
         image, mask = arrays[f"image_{index}"], arrays.get(f"mask_{index}")
-        views.append(View(name, Camera(**fields), image, mask))
+        views.append(View(name, Camera(**fields), image, mask, turns[index]))
     frame = Frame(np.array(header["origin"]), header["unit"])
     used, metric = header["used"], header.get("metric", False)
     return Scene(views[:used], views[used:], frame, arrays["points"], metric)

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from planargs.capture.data import Capture
+import numpy as np
+
+from planargs.capture.data import Capture, Photo
 from planargs.capture.files import natural_order
 from planargs.capture.scans import scan as kinds
 from planargs.capture.scans.mushroom import read_mushroom
@@ -27,6 +29,8 @@ _READERS: dict[str, Callable[[Scan], Capture]] = {
     kinds.MUSHROOM: read_mushroom,
 }
 _STILLS = (kinds.POLYCAM, kinds.SCANNETPP_DSLR)
+_Y_UP = (kinds.POLYCAM, kinds.RECORD3D, kinds.STRAY)
+_CLEARLY_UP = 0.5
 
 
 def read_scan(scan: Scan) -> Capture:
@@ -40,4 +44,14 @@ def read_scan(scan: Scan) -> Capture:
         if len(kept) < len(photos):
             source += f", {len(kept):,} of {len(photos):,} frames"
         photos = [photo for photo in photos if photo in kept]
+    if scan.kind in _Y_UP and photos:
+        turns = _turns(photos)
+        photos = [replace(photo, turns=turns) for photo in photos]
     return replace(capture, source=source, photos=photos)
+
+
+def _turns(photos: list[Photo]) -> int:
+    """Phones store a scan's frames as the sensor lies, however they were held."""
+    right, down = np.mean([photo.camera_from_world[:2, 1] for photo in photos], axis=0)
+    up_towards_side = np.array([-down, right, down, -right])
+    return int(up_towards_side.argmax()) if up_towards_side.max() > _CLEARLY_UP else 0

@@ -1,0 +1,57 @@
+"""Which form a folder or a file is taken for, and which of its files count."""
+
+import pytest
+from capture import samples
+
+from planargs.capture.files import MARKER
+from planargs.capture.forms import input_files, no_capture, recognise
+from planargs.capture.unposed import photo_paths
+from planargs.core.errors import PlanargsError
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
+def test_photos_are_keyed_by_their_whole_path_and_nothing_else_is_one(tmp_path):
+    photos = ["a/1.jpg", "a/1.png", "a/2.JPG", "a/10.heic", "b/1.jpg", "küche 1.5.jpeg"]
+    masks = ["masks/a/1.jpg.png", "b/1.jpg.png"]
+    others = ["._1.jpg", ".DS_Store", "depth/1.png", "truth/1.png", "a/1.MOV", "__MACOSX/1.jpg"]
+    outputs = [f"output/{MARKER}", "output/frames/1.jpg", "copy/cache/scene.json", "copy/1.jpg"]
+    form = recognise(touch(tmp_path, *photos, *masks, *others, *outputs))
+    assert (form.kind, list(photo_paths(form))) == ("photos", photos)
+    assert set(input_files(form)) == {tmp_path / name for name in photos + masks}
+    assert form.unused == (tmp_path / "a/1.MOV",)
+
+
+def test_shrunk_copies_do_not_double_the_photos(tmp_path):
+    touch(tmp_path, *(f"{root}/{n}.jpg" for root in ("images_2", "images_4") for n in range(3)))
+    assert photo_paths(recognise(tmp_path))["0.jpg"] == tmp_path / "images_2/0.jpg"
+    assert len(recognise(tmp_path).media) == 3
+
+
+def test_videos_win_over_a_thumbnail(tmp_path):
+    form = recognise(touch(tmp_path, "10.mp4", "2.MOV", "cover.jpg"))
+    assert (form.kind, [path.name for path in form.media]) == ("video", ["2.MOV", "10.mp4"])
+    assert recognise(tmp_path / "10.mp4").media == (tmp_path / "10.mp4",)
+
+
+def test_the_folder_above_a_posed_capture_is_not_taken_for_photos(tmp_path):
+    samples.write_colmap_scene(tmp_path / "kitchen")
+    with pytest.raises(PlanargsError, match="capture with poses in kitchen"):
+        recognise(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["1.jpg", "transforms.json", "images.bin"])
+def test_a_part_of_a_capture_points_to_its_folder(tmp_path, name):
+    with pytest.raises(PlanargsError, match="Give its folder"):
+        recognise(touch(tmp_path, name) / name)
+
+
+@pytest.mark.parametrize(("name", "remedy"), [("a.r3d", "give that file"), ("a.DNG", "as JPEG")])
+def test_what_is_not_read_says_what_to_do(tmp_path, name, remedy):
+    assert recognise(touch(tmp_path, name)) is None
+    assert remedy in str(no_capture(tmp_path))
