@@ -173,3 +173,9 @@ def test_samples_are_spread_over_the_video(tmp_path, monkeypatch, name, affordab
     monkeypatch.setattr(frames, "_SAMPLING_PIXELS", affordable * 640 * 480)
     video = write_video(tmp_path / name, numbered(), options={"g": "5", "sc_threshold": "0"})
     assert [number(image) for image in sample_frames(video, 4)] == expected
+
+
+def test_colours_that_cannot_be_converted_stop(tmp_path):
+    video = write_video(tmp_path / "a.h264", numbered(), options={"colorspace": "ictcp"})
+    with pytest.raises(PlanargsError, match="colours"):
+        probe(video)

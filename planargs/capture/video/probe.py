@@ -46,6 +46,7 @@ def probe(path: Path) -> VideoInfo:
         first = next(reader.frames(), None)
         if first is None:
             raise PlanargsError(f"{path} has no frame that can be decoded. {REMEDY}")
+        _check_colours(path, first)
         rotation, mirrored = _turn(first)
         # Stretching the coarser axis loses no detail.
         aspect = float(reader.stream.sample_aspect_ratio or 1)
@@ -97,6 +98,16 @@ def _check_size(path: Path, width: int, height: int) -> None:
             f"{path} has frames of {width}×{height} pixels, where the limit is {LONGEST_SIDE} a "
             "side. Export it at 4K or less."
         )
+
+
+def _check_colours(path: Path, frame: av.VideoFrame) -> None:
+    try:
+        frame.reformat(16, 16, "rgb24", interpolation="POINT", threads=1)
+    except av.FFmpegError as error:
+        raise PlanargsError(
+            f"{path} stores its colours in a way that cannot be converted, such as ICtCp or YCgCo. "
+            "Export it as BT.709 or HLG."
+        ) from error
 
 
 def _turn(frame: av.VideoFrame) -> tuple[int, bool]:
