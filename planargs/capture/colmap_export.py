@@ -1,13 +1,18 @@
 """The cameras that were used, as a COLMAP model that fits the user's photos."""
 
+import errno
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pycolmap
 
+from planargs.capture.colmap_files import read_cameras, read_images, read_points
 from planargs.capture.data import Capture
 from planargs.capture.lens import Lens
+from planargs.core.errors import PlanargsError
+from planargs.core.files import PARTIAL
 from planargs.scene.scene import Scene
 
 _GREY = np.full(3, 128, np.uint8)
@@ -31,7 +36,20 @@ def write_colmap(folder: Path, capture: Capture, scene: Scene) -> None:
 
     folder.mkdir(parents=True, exist_ok=True)
     # pycolmap names the files itself, so they are written aside and then renamed.
-    with TemporaryDirectory(prefix=".partial-", dir=folder) as partial:
+    with TemporaryDirectory(prefix=PARTIAL, dir=folder) as partial:
         model.write_binary(partial)
+        _require_whole(Path(partial))
         for path in list(Path(partial).iterdir()):
             path.replace(folder / path.name)
+
+
+def _require_whole(folder: Path) -> None:
+    """pycolmap does not notice a full disk."""
+    try:
+        read_cameras(folder / "cameras.bin")
+        read_images(folder / "images.bin")
+        read_points(folder / "points3D.bin")
+        if not all(path.stat().st_size for path in folder.iterdir()):
+            raise EOFError
+    except (PlanargsError, EOFError) as error:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder.parent)) from error

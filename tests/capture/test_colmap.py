@@ -1,4 +1,5 @@
 import struct
+import sys
 
 import numpy as np
 import pycolmap
@@ -144,3 +145,18 @@ def test_export_gives_back_the_users_cameras(tmp_path):
     points = [model.points3D[number].xyz for number in sorted(model.points3D)]
     np.testing.assert_allclose(points, samples.POINTS)
     assert all(path.suffix == ".bin" for path in (tmp_path / "sparse").iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_model_that_the_disk_cut_short_is_never_exported(tmp_path):
+    import resource
+
+    capture = read_capture(samples.write_colmap_scene(tmp_path))
+    scene, limits = build_scene(capture), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="No space"):
+            write_colmap(tmp_path / "exported", capture, scene)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list((tmp_path / "exported").iterdir())
