@@ -43,7 +43,8 @@ def measure_sensor(
     print("| Scene | Depth | F1, trained | F1, fused prior | Seconds |\n" + "| --- " * 5 + "|")
     with TemporaryDirectory() as temporary:
         work = keep or Path(temporary)
-        for index, given in enumerate([*scenes, *rooms]):
+        wanted: list[Path | int] = [*scenes, *rooms]
+        for index, given in enumerate(wanted):
             name = f"room-{given}" if isinstance(given, int) else given.resolve().name
             scene = work / f"{index}-{name}"
             if isinstance(given, int):

@@ -31,7 +31,7 @@ Stereo = Callable[[], list[MeasuredDepth]]
 _LEAST_DENSITY = 0.1
 """Maps with fewer of their pixels known come from sparse points, and not from a sensor."""
 _SAME_UNIT = 0.03
-_LARGE_HOLES = 0.02
+_LARGE_HOLES = 0.05
 _WARP = 0.01
 _WORTH = 3.0
 """Makes a pixel fully confident once one other view confirms it."""
