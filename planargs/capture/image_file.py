@@ -1,9 +1,13 @@
 """Opening image files of any kind, within our limits on size and on memory."""
 
+import os
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import pillow_heif
 from PIL import Image
@@ -14,6 +18,11 @@ from planargs.core.limits import MOST_PIXELS
 
 pillow_heif.register_heif_opener()
 
+T = TypeVar("T")
+Shrink = Callable[[Image.Image, tuple[float, float]], T]
+"""Takes the pixels, and the width and height of them that the picture fills."""
+
+_DECODERS = 8
 _PIXELS_AT_ONCE = 75_000_000
 """Decoding takes up to about 10 bytes a pixel. A larger image is decoded alone."""
 _FAILURES = (ValueError, EOFError, RuntimeError)
@@ -87,27 +96,33 @@ def opened(path: Path) -> Iterator[Image.Image]:
         yield image
 
 
-@contextmanager
-def decoded(
-    path: Path, least_size: tuple[int, int] | None = None
-) -> Iterator[tuple[Image.Image, tuple[float, float]]]:
-    """The pixels, and the width and height of them that the picture fills. Do not nest two.
+def with_pixels(path: Path, shrink: Shrink[T], least_size: tuple[int, int] | None = None) -> T:
+    """Decode the file, once there is memory for it, and keep only what `shrink` makes of it.
 
     JPEG decodes at down to an eighth of its size for that much less work, if `least_size` allows.
     """
     with opened(path) as image:
         whole = image.width * image.height
         draft = image.draft("RGB", least_size) if least_size else None
-        # A progressive JPEG is held whole, at whatever size it comes out.
-        with _budget.taking(whole if "progressive" in image.info else image.width * image.height):
-            try:
+
+        def work() -> T:
+            with closing(image):
                 try:
                     image.load()
                 except _FAILURES as error:
                     raise OSError(f"{path} cannot be decoded: {error}") from error
-                yield image, draft[1][2:] if draft else image.size
-            finally:
-                image.close()
+                return shrink(image, draft[1][2:] if draft else image.size)
+
+        # A progressive JPEG is held whole, at whatever size it comes out.
+        pixels = whole if "progressive" in image.info else image.width * image.height
+        with _budget.taking(pixels):
+            return _decoders(os.getpid()).submit(work).result()
+
+
+@cache
+def _decoders(process: int) -> ThreadPoolExecutor:
+    """Always the same few threads, since glibc keeps freed memory for each. A fork gets its own."""
+    return ThreadPoolExecutor(_DECODERS)
 
 
 def _open(path: Path) -> Image.Image:

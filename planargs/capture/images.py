@@ -11,7 +11,7 @@ from jaxtyping import Bool, UInt8
 from PIL import Image
 
 from planargs.capture.float_tiff import floats_to_bytes
-from planargs.capture.image_file import decoded, opened
+from planargs.capture.image_file import opened, with_pixels
 from planargs.capture.orientation import oriented, oriented_size, tagged_orientation, undoing
 from planargs.scene.masks import resize_mask
 
@@ -52,7 +52,10 @@ def decode_with_alpha(
     with opened(path) as image:
         turn = _pillows_turn(image)
     size = oriented_size(size, turn)
-    with decoded(path, (2 * size[0], 2 * size[1])) as (image, filled):
+
+    def shrink(
+        image: Image.Image, filled: tuple[float, float]
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         if filled != image.size:
             # The draft's last row or column overhangs the photo, and would shift what we resize.
             small = image.convert("RGB").resize(size, Image.Resampling.HAMMING, (0, 0, *filled))
@@ -60,7 +63,9 @@ def decode_with_alpha(
         pixels, visible = _colour_and_visibility(image)
         pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
         visible = None if visible is None else oriented(resize_mask(visible, size), undoing(turn))
-    return oriented(pixels, undoing(turn)), visible
+        return oriented(pixels, undoing(turn)), visible
+
+    return with_pixels(path, shrink, (2 * size[0], 2 * size[1]))
 
 
 def _pillows_turn(image: Image.Image) -> int:

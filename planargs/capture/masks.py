@@ -1,6 +1,7 @@
 """The user's masks, which are black where a photo is to be ignored."""
 
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image
 
-from planargs.capture.image_file import decoded
+from planargs.capture.image_file import with_pixels
 from planargs.capture.images import UNREADABLE, exif_orientation, image_size, sensor_orientation
 from planargs.capture.orientation import oriented, oriented_size, undoing
 from planargs.core.errors import PlanargsError
@@ -24,9 +25,9 @@ _NEARLY_ALL = 0.8
 def read_mask(path: Path, photo: Path, size: tuple[int, int]) -> Mask:
     """The mask at `size`, turned like the decoded pixels of `photo`."""
     turn = mask_orientation(path, photo)
+    size = oriented_size(size, turn)
     try:
-        with decoded(path) as (image, _):
-            mask = resize_mask(_not_black(image), oriented_size(size, turn))
+        mask = with_pixels(path, lambda image, _: resize_mask(_not_black(image), size))
     except UNREADABLE as error:
         raise _unreadable(path, error) from error
     return oriented(mask, turn)
@@ -90,8 +91,12 @@ def _spread(weighted: np.ndarray) -> np.ndarray:
 def _not_black(image: Image.Image) -> Mask:
     if image.mode in ("1", "L", "F") or image.mode.startswith("I"):
         return _bright(np.asarray(image))
-    *colour, alpha = map(np.asarray, image.convert("RGBA").split())
-    bright, opaque = _bright(np.maximum.reduce(colour)), _bright(alpha)
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
+    bright = _bright(reduce(np.maximum, (np.asarray(image.getchannel(name)) for name in "RGB")))
+    if mode == "RGB":
+        return bright
+    opaque = _bright(np.asarray(image.getchannel("A")))
     if opaque.all() or not opaque.any():
         return bright
     # Some tools keep the mask in alpha alone, and leave the colour black.

@@ -9,11 +9,14 @@ import pytest
 from capture import samples
 from PIL import Image, ImageFilter
 
+from planargs.capture.build import build_scene
+from planargs.capture.capture import read_capture
 from planargs.capture.data import Photo, Picture
 from planargs.capture.lens import Lens
 from planargs.capture.mask_files import find_masks, mask_files
 from planargs.capture.masks import note_mask_doubts
 from planargs.capture.pixels import read_pixels
+from planargs.capture.published import read_published_masks
 from planargs.capture.views import load_view
 from planargs.core.errors import PlanargsError
 from planargs.core.progress import listening
@@ -137,6 +140,30 @@ def test_dark_masks_get_one_warning_and_black_ones_stop():
     assert "invert" in warning.text
     with pytest.raises(PlanargsError, match="hide all of every photo"):
         note_mask_doubts(views(KEPT & False, KEPT & False))
+
+
+@pytest.mark.parametrize("form", ["colmap", "transforms", "mask_path"])
+def test_a_capture_gets_its_masks_and_other_views_stay_whole(tmp_path, form):
+    (samples.write_colmap_scene if form == "colmap" else samples.write_transforms_scene)(tmp_path)
+    path = tmp_path / ("drawn/a.png" if form == "mask_path" else "masks/2.png.png")
+    path.parent.mkdir()
+    Image.fromarray(KEPT[:48, :64]).save(path)
+    if form == "mask_path":
+        with samples.editing(tmp_path / "transforms.json") as document:
+            document["frames"][2]["mask_path"] = "drawn/a.png"
+    masks = [load_view(photo, 10**6).mask for photo in read_capture(tmp_path).photos]
+    np.testing.assert_equal(masks, [None, KEPT[:48, :64], None, None])
+
+
+def test_plane_labels_above_255_are_kept_and_never_mixed(tmp_path):
+    lens = ("SIMPLE_RADIAL", (60, 32, 24, -0.1))
+    capture = read_capture(samples.write_colmap_scene(tmp_path, lens=lens))
+    (tmp_path / "labels").mkdir()
+    for name in samples.NAMES:
+        labels = np.where(KEPT[:48, :64], 300, 1000).astype(np.uint16)
+        Image.fromarray(labels).save(tmp_path / "labels" / name)
+    for regions in read_published_masks(tmp_path / "labels", capture, build_scene(capture)):
+        assert np.unique(regions.label).tolist() == [300, 1000]
 
 
 def touch(folder, *names):

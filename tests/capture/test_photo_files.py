@@ -1,5 +1,6 @@
 """Photos as cameras and editors save them, against the pixels that were written."""
 
+import os
 import struct
 import subprocess
 import sys
@@ -148,4 +149,6 @@ with PeakMemory() as peak, ThreadPoolExecutor(64) as pool:
     list(pool.map(lambda _: decode(Path({str(path)!r}), (1600, 1200)).shape, range(64)))
 print(peak.megabytes)
 """
-    assert int(subprocess.check_output([sys.executable, "-c", script])) < 1500
+    # As many of glibc's heaps as a machine of 64 cores has.
+    environment = os.environ | {"MALLOC_ARENA_MAX": "512"}
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=environment)) < 2200

@@ -1,5 +1,6 @@
 """Masked things give no points, depth, edges or surface, and the rest of the room is unharmed."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,12 @@ import pytest
 from masked_rooms import with_masked_table, with_passer_by
 from numpy.testing import assert_equal
 
+from planargs.api import run
 from planargs.capture.build import build_scene
 from planargs.capture.capture import read_capture
 from planargs.capture.data import Points
 from planargs.capture.triangulate import unmasked_points
+from planargs.core.progress import listening
 from planargs.depth.bundle import SHUTTER
 from planargs.depth.poses import _corrected, refine_poses
 from planargs.depth.settings import StereoSettings
@@ -22,6 +25,7 @@ from planargs.geometry.camera import Camera
 from planargs.geometry.raycast import Raycaster
 from planargs.mesh.settings import MeshSettings
 from planargs.mesh.surface import final_mesh, fusion_cameras
+from planargs.planes import completion
 from planargs.planes.candidates import blank_masks
 from planargs.planes.completion import complete_with_planes
 from planargs.planes.lp3.steps import find_regions
@@ -123,6 +127,18 @@ def test_a_table_that_every_view_masks_is_not_in_the_mesh(whole_room, tmp_path):
     assert is_table(mesh.vertices).sum() < 200
     write_mesh(tmp_path / "mesh.ply", mesh)
     assert score_against_truth(tmp_path / "mesh.ply", whole_room.folder / "truth").f1 > 75
+
+
+def test_a_run_that_finds_no_plane_says_so_and_goes_on(room, monkeypatch):
+    monkeypatch.setattr(completion, "propose_planes", lambda *_: [])
+    events = []
+    with listening(events.append):
+        result = run(
+            room, preset="fast", overrides={"train.steps": 10, "train.max_gaussians": 3000}
+        )
+    assert any("No plane was found" in getattr(event, "text", "") for event in events)
+    assert json.loads((result.out / "planes.json").read_text()) == []
+    assert len(read_mesh(result.out / "mesh.ply").faces) > 1000
 
 
 @pytest.mark.slow
