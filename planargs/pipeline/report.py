@@ -40,7 +40,7 @@ def write_report(pipeline: Pipeline) -> dict[str, Any]:
             }
             for name, record in records.items()
         },
-        "metres": any(record.facts.get("metres") for record in records.values()),
+        "metres": _is_in_metres(records),
         "skipped": pipeline.job.sources.skipped,
         "seconds": round(sum(record.seconds for record in records.values()), 2),
         "peak_memory_mb": max(record.peak_memory_mb for record in records.values()),
@@ -48,3 +48,9 @@ def write_report(pipeline: Pipeline) -> dict[str, Any]:
     }
     write_json(pipeline.workspace.folder / "report.json", report)
     return report
+
+
+def _is_in_metres(records: dict[str, Record]) -> bool:
+    """A sensor that fits the poses has measured their unit. Otherwise the format may promise it."""
+    sensed = records["depth"].facts if "depth" in records else {}
+    return sensed["metres"] if "scale" in sensed else records["scene"].facts.get("metres", False)

@@ -140,16 +140,17 @@ def test_the_users_files_in_an_output_folder_stay(room, unbroken):
 @posix
 @pytest.mark.slow
 def test_ten_kills_at_random_moments_change_nothing(room, tmp_path):
-    flags = ["--train.steps", 600, "--train.max-gaussians", 20000]
+    flags = ["--train.steps", 1500, "--train.max-gaussians", 20000]
     often = "from planargs.train import loop; loop.CHECKPOINT_SECONDS = 0.2"
-    assert planargs("run", room, "--out", tmp_path / "unbroken", *flags) == 0
+    with start("run", room, "--out", tmp_path / "unbroken", *flags) as process:
+        process.stderr.read()
     seconds = read(tmp_path / "unbroken")["seconds"]
     random, kills, said = np.random.default_rng(0), 0, ""
     while kills < 10:
         with start("run", room, *flags, before=often) as process:
             # Counted from its first line, since starting Python takes as long as a small stage.
             said += process.stderr.readline()
-            time.sleep(random.uniform(0, seconds / 4))
+            time.sleep(random.uniform(0, 0.7 * seconds))
             process.kill()
             said += process.stderr.read()
         assert_whole_or_absent(room / "output", tmp_path / "unbroken")
