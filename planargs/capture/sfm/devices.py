@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from planargs.capture.data import Picture
+from planargs.capture.image_file import opened
 from planargs.capture.pixels import picture_size
 
 _FILM_DIAGONAL = math.hypot(36, 24)
@@ -32,7 +32,7 @@ class Device:
 def device_of(picture: Picture) -> Device:
     """May raise one of `UNREADABLE`."""
     size = picture_size(picture)
-    with Image.open(picture.path) as image:
+    with opened(picture.path) as image:
         try:
             exif = image.getexif()
             tags = {**exif, **exif.get_ifd(IFD.Exif)}

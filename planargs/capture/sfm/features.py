@@ -5,15 +5,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from planargs.capture.data import Picture
 from planargs.capture.pixels import read_pixels
+from planargs.capture.sfm.cameras import DIAGONAL
 from planargs.capture.sfm.cost import FEATURE_PIXELS
 from planargs.capture.sfm.devices import Device, device_of
 
 _COUNT = 2000
 _CONTRAST = 0.006
+_CLEAR_RESPONSE = 0.01
 _CELLS = 8
 """Features are shared out over a grid with this many cells a side."""
 _REACH = 3.0
@@ -29,6 +31,8 @@ class Features:
     size: tuple[int, int]
     keypoints: Float[np.ndarray, "feature 4"]
     """x, y, size, and angle in radians."""
+    detail: int
+    """How many features stand clear of the noise."""
     stem: Path
 
     def descriptors(self) -> Float[np.ndarray, "feature 128"]:
@@ -36,19 +40,44 @@ class Features:
         roots = np.load(self.stem.with_suffix(".npy")).astype(np.float32)
         return roots / np.sqrt(np.einsum("ij,ij->i", roots, roots) + 1e-6)[:, None]
 
+    def to_places(self, pixels: np.ndarray) -> np.ndarray:
+        return (pixels - np.divide(self.size, 2)) * (DIAGONAL / np.hypot(*self.size))
+
+    def to_pixels(self, places: np.ndarray) -> np.ndarray:
+        return places * (np.hypot(*self.size) / DIAGONAL) + np.divide(self.size, 2)
+
     def grey(self) -> UInt8[np.ndarray, "height width"]:
+        """Slightly blurred, and 0 only where it is masked."""
         return np.load(self.stem.with_suffix(".grey.npy"))
 
 
-def find_features(picture: Picture, stem: Path) -> Features:
+@dataclass(frozen=True, eq=False)
+class Shot:
+    picture: Picture
+    device: Device
+    grey: UInt8[np.ndarray, "height width"]
+    valid: Bool[np.ndarray, "height width"] | None
+
+
+def read_grey(picture: Picture, sensitive: bool) -> Shot:
     """May raise one of `UNREADABLE`."""
     device = device_of(picture)
-    scale = min(1.0, (FEATURE_PIXELS / np.prod(device.size)) ** 0.5)
+    budget = FEATURE_PIXELS * (2 if sensitive else 1)
+    scale = min(1.0, (budget / np.prod(device.size)) ** 0.5)
     width, height = (max(1, round(side * scale)) for side in device.size)
     pixels, valid = read_pixels(picture, (width, height))
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return Shot(picture, device, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), valid)
+
+
+def find_features(shot: Shot, stem: Path, sensitive: bool) -> Features:
+    """The bulky arrays go into files that begin with `stem`."""
+    grey, valid, (height, width) = shot.grey, shot.valid, shot.grey.shape
+    count = _COUNT * (2 if sensitive else 1)
     sift = cv2.SIFT_create(
-        contrastThreshold=_CONTRAST, edgeThreshold=15, enable_precise_upscale=True
+        2 * count,
+        contrastThreshold=_CONTRAST / (2 if sensitive else 1),
+        edgeThreshold=30 if sensitive else 15,
+        enable_precise_upscale=True,
     )
     found, descriptors = sift.detectAndCompute(grey, None)
     # OpenCV puts pixel centres on whole numbers.
@@ -61,18 +90,20 @@ def find_features(picture: Picture, stem: Path) -> Features:
         clearance = cv2.distanceTransform(valid.astype(np.uint8), cv2.DIST_L2, 3)
         x, y = np.minimum(table[:, :2].astype(int), (width - 1, height - 1)).T
         usable = usable[clearance[y, x] > _REACH * table[:, 2]]
-    chosen = usable[_spread(table[usable], (width, height))]
+    chosen = usable[_spread(table[usable], (width, height))[:count]]
     histograms = descriptors[chosen] if found else np.empty((0, 128), np.float32)
     roots = np.sqrt(histograms / np.maximum(histograms.sum(axis=1, keepdims=True), 1))
     np.save(stem.with_suffix(".npy"), np.minimum(512 * roots + 0.5, 255).astype(np.uint8))
-    np.save(stem.with_suffix(".grey.npy"), grey)
-    return Features(picture, device, (width, height), table[chosen, :4], stem)
+    smooth = np.maximum(cv2.GaussianBlur(grey, (0, 0), 0.7), 1)
+    np.save(stem.with_suffix(".grey.npy"), smooth if valid is None else smooth * valid)
+    detail = int((table[chosen, 4] > _CLEAR_RESPONSE).sum())
+    return Features(shot.picture, shot.device, (width, height), table[chosen, :4], detail, stem)
 
 
 def _spread(table: Float[np.ndarray, "feature 5"], size: tuple[int, int]) -> np.ndarray:
-    """The best features, where a busy part of the photo cannot crowd out a plain one."""
+    """From best to worst, where a busy part of the photo cannot crowd out a plain one."""
     cell = (table[:, :2] * _CELLS // size).astype(int) @ (1, _CELLS + 1)
     strength = table[:, 4] * np.sqrt(table[:, 2])
     order = np.lexsort((-strength, cell))
     rank = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
-    return order[np.argsort((rank + 4) / np.sqrt(strength[order]), kind="stable")[:_COUNT]]
+    return order[np.argsort((rank + 4) / np.sqrt(strength[order]), kind="stable")]

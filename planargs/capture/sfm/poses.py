@@ -1,21 +1,30 @@
 """Poses for photos that have none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pycolmap
+from threadpoolctl import threadpool_limits
 
 from planargs.capture.data import MIN_VIEWS, Photo, Picture, Points
 from planargs.capture.images import UNREADABLE
 from planargs.capture.lens import Lens
-from planargs.capture.sfm.features import Features, find_features
-from planargs.capture.sfm.links import Graph
-from planargs.capture.sfm.mapping import grow, load_graph, silence
+from planargs.capture.sfm import reasons
+from planargs.capture.sfm.attempt import Attempt, attempt
+from planargs.capture.sfm.cameras import DIAGONAL, FISHEYE, FOCAL, K1, K2, MIDDLE
+from planargs.capture.sfm.features import Features, find_features, read_grey
+from planargs.capture.sfm.graph import LEAST_MATCHES
+from planargs.capture.sfm.model import Model
+from planargs.capture.sfm.sightings import Sightings
 from planargs.core.parallel import parallel_map
-from planargs.core.progress import track
+from planargs.core.progress import note
+
+_ENOUGH = 0.9
+"""With a smaller share of the photos posed, a more sensitive attempt follows."""
+_NO_DISTORTION = 0.5
+"""In places. A lens that moves its corners by less is not worth resampling the photos for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,54 +40,98 @@ class Solution:
 
 def find_poses(pictures: Sequence[Picture], in_sequence: bool, scratch: Path) -> Solution:
     """Pose as many of the pictures as the evidence allows, which may be none."""
+    solutions, attempts = [], []
+    # With one thread a matrix product adds in one order, whatever the number of cores.
+    with threadpool_limits(1, "blas"):
+        for sensitive in (False, True):
+            solution = _solve(pictures, in_sequence, scratch, sensitive)
+            solutions.append(solution)
+            attempts.append({"sensitive": sensitive, "posed": len(solution.photos)})
+            readable = len(pictures) - list(solution.failed.values()).count(reasons.DAMAGED)
+            if sensitive or readable < MIN_VIEWS or len(solution.photos) >= _ENOUGH * readable:
+                break
+            note(f"Posed {len(solution.photos)} of {readable} photos. Trying again, more closely.")
+    best = max(solutions, key=lambda solution: len(solution.photos))
+    best.facts["attempts"] = attempts
+    return best
 
-    def features_of(index: int) -> Features | None:
+
+def _solve(
+    pictures: Sequence[Picture], in_sequence: bool, scratch: Path, sensitive: bool
+) -> Solution:
+    def features_of(index: int) -> Features | str:
         try:
-            return find_features(pictures[index], scratch / str(index))
+            shot = read_grey(pictures[index], sensitive)
         except UNREADABLE:
-            return None
+            return reasons.DAMAGED
+        # Outside the `try`, since a full disk raises the same error as a damaged file.
+        features = find_features(shot, scratch / str(index), sensitive)
+        return features if len(features.keypoints) >= LEAST_MATCHES else reasons.BARE
 
     found = parallel_map(features_of, range(len(pictures)), "Finding features")
-    views = [view for view in found if view and len(view.keypoints) > 20]
-    failed = {p.name: "it could not be joined to the others" for p in pictures}
-    if len(views) < MIN_VIEWS:
-        return Solution([], Points(), failed, {})
-    graph = Graph(views)
-    graph.extend(range(len(views)), 3, 8, 4)
-    cameras: dict = {}
-    for view in views:
-        focal = (view.device.focal or 0.7) * np.hypot(*view.size)
-        camera = pycolmap.Camera.create_from_model_name(
-            len(cameras) + 1, "SIMPLE_RADIAL", focal, *view.size
-        )
-        camera.has_prior_focal_length = True
-        cameras.setdefault(view.device, camera)
-    model = pycolmap.Reconstruction()
-    with silence():
-        cache = load_graph(graph, [cameras[view.device] for view in views])
-        list(track("Finding poses", grow(cache, model), len(views)))
-    ids = np.array(sorted(model.point3D_ids()))
-    photos, seen_in = [], {}
-    for number in sorted(model.reg_image_ids()):
-        image, view = model.image(number), views[number - 1]
-        picture = view.picture
-        lens = Lens(
-            image.camera.model.name, view.size[0], view.size[1], tuple(image.camera.params.tolist())
-        )
-        pose = np.vstack([image.cam_from_world().matrix(), (0, 0, 0, 1)])
-        photos.append(
-            Photo(
-                picture.name,
-                picture.path,
-                lens.resized(*view.device.size),
-                pose,
-                mask=picture.mask,
-                orientation=picture.orientation,
-            )
-        )
-        seen = [point.point3D_id for point in image.get_observation_points2D()]
-        seen_in[picture.name] = np.unique(np.searchsorted(ids, seen))
-        del failed[picture.name]
-    positions = np.array([model.point3D(i).xyz for i in ids]).reshape(-1, 3)
-    facts = {"pairs": len(graph.tried), "links": len(graph.links)}
-    return Solution(photos, Points(positions, seen_in), failed, facts)
+    views = [view for view in found if isinstance(view, Features)]
+    result = attempt(views, in_sequence, sensitive) if len(views) >= MIN_VIEWS else Attempt()
+    why = {views[view].picture.name: reason for view, reason in result.failed.items()}
+    photos, points, facts = [], Points(), result.facts
+    if result.model and result.sightings:
+        photos = [_photo(result.model, view) for view in sorted(result.model.views)]
+        points = _points(result.model, result.sightings)
+        facts |= _facts(result.model, result.sightings)
+    failed = {
+        picture.name: view if isinstance(view, str) else why.get(picture.name, reasons.TOO_FEW)
+        for picture, view in zip(pictures, found, strict=True)
+        if picture.name not in points.seen_in
+    }
+    return Solution(photos, points, failed, facts)
+
+
+def _photo(model: Model, view: int) -> Photo:
+    picture, pose = model.graph.photos[view].picture, np.eye(4)
+    pose[:3, :3] = model.cameras.rotations[view]
+    pose[:3, 3] = -pose[:3, :3] @ model.cameras.centres[view]
+    carried = {field.name: getattr(picture, field.name) for field in fields(Picture)}
+    return Photo(**carried, lens=_lens(model, model.graph.device[view]), camera_from_world=pose)
+
+
+def _lens(model: Model, device: int) -> Lens:
+    lens, (width, height) = model.cameras.lenses[device], model.graph.devices[device].size
+    scale = np.hypot(width, height) / DIAGONAL
+    terms = [
+        lens[FOCAL] * scale,
+        *(lens[MIDDLE] * scale + (width / 2, height / 2)),
+        *lens[[K1, K2]],
+    ]
+    params = tuple(map(float, terms))
+    if lens[FISHEYE]:
+        return Lens("RADIAL_FISHEYE", width, height, params)
+    radii = np.linspace(0, DIAGONAL / 2, 8) / lens[FOCAL]
+    if np.abs(lens[K1] * radii**3 + lens[K2] * radii**5).max() * lens[FOCAL] < _NO_DISTORTION:
+        return Lens("SIMPLE_PINHOLE", width, height, params[:3])
+    return Lens("RADIAL", width, height, params)
+
+
+def _points(model: Model, sightings: Sightings) -> Points:
+    points, number = np.unique(sightings.point, return_inverse=True)
+    order = np.argsort(sightings.view, kind="stable")
+    views, starts = np.unique(sightings.view[order], return_index=True)
+    names = [model.graph.photos[view].picture.name for view in views]
+    return Points(
+        model.positions[points], dict(zip(names, np.split(number[order], starts[1:]), strict=True))
+    )
+
+
+def _facts(model: Model, sightings: Sightings) -> dict[str, Any]:
+    graph = model.graph
+    diagonals = np.array([np.hypot(*device.size) for device in graph.devices])[graph.device]
+    misses = sightings.misses(model.cameras, model.positions) * diagonals[sightings.view] / DIAGONAL
+    devices, counts = np.unique(graph.device[model.views], return_counts=True)
+    cameras = [
+        vars(_lens(model, device))
+        | {"photos": int(count), "focal_in_exif": graph.devices[device].focal is not None}
+        for device, count in zip(devices, counts, strict=True)
+    ]
+    return {
+        "points": len(sightings.starts) - 1,
+        "median_error_pixels": round(float(np.median(misses)), 3),
+        "cameras": cameras,
+    }

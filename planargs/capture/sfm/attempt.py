@@ -1,0 +1,109 @@
+"""One try at posing the photos, from their features to the checked model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from planargs.capture.data import MIN_VIEWS
+from planargs.capture.sfm import reasons
+from planargs.capture.sfm.calibration import first_lenses
+from planargs.capture.sfm.checks import falsely_joined, looseness
+from planargs.capture.sfm.features import Features
+from planargs.capture.sfm.graph import Graph
+from planargs.capture.sfm.growth import grow
+from planargs.capture.sfm.loops import close_loops, match_nearby
+from planargs.capture.sfm.model import Model
+from planargs.capture.sfm.pieces import map_pieces
+from planargs.capture.sfm.polish import measure, polish
+from planargs.capture.sfm.sightings import Sightings
+
+_MOST_LOOSENESS = 0.006
+"""In radians, or shares of the depth. Real errors are a few times the standard error."""
+_LEAST_SIGHTINGS = 12
+_LEAST_SPREAD = 0.015
+"""Of the cameras, over the depth."""
+
+
+@dataclass(eq=False)
+class Attempt:
+    model: Model | None = None
+    sightings: Sightings | None = None
+    failed: dict[int, str] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def posed(self) -> int:
+        return len(self.model.views) if self.model else 0
+
+
+def attempt(photos: Sequence[Features], in_sequence: bool, thorough: bool) -> Attempt:
+    graph, result = Graph(photos, in_sequence), Attempt()
+    graph.connect()
+    if thorough:
+        graph.widen(range(len(graph)), 4, 12, 4)
+    pieces, merges = map_pieces(graph, first_lenses(graph))
+    result.facts = {"pieces": [len(piece.views) for piece in pieces], "merges": merges}
+    for piece in pieces[1:]:
+        result.failed.update(dict.fromkeys(piece.views, reasons.apart(len(piece.views))))
+    if pieces:
+        model, result.facts["loops_closed"] = _completed(pieces[0])
+        _check(model, result)
+    for view in range(len(graph)):
+        if result.model and result.model.posed[view]:
+            result.failed.pop(view, None)
+        elif view not in result.failed:
+            result.failed[view] = reasons.unposed(graph, view)
+    result.facts |= {"pairs": len(graph.tried), "in_sequence": graph.in_sequence}
+    return result
+
+
+def _completed(model: Model) -> tuple[Model, int]:
+    """With its loops closed, and with the views that more pairs let in."""
+    graph = model.graph
+    for _ in range(3):
+        before = len(model.views)
+        graph.widen(np.flatnonzero(~model.posed).tolist(), 4, 16, 6)
+        list(grow(model, np.ones(len(graph), bool), len(graph)))
+        if len(model.views) == before:
+            break
+    match_nearby(model, 2)
+    model, loops = close_loops(model)
+    model.retrack()
+    model.adjust(5)
+    return model, loops
+
+
+def _check(model: Model, result: Attempt) -> None:
+    """Polish the model and drop the views in doubt. It enters `result` if enough remain."""
+
+    def enough_without(views: list[int], reason: str) -> bool:
+        result.failed.update(dict.fromkeys(views, reason))
+        model.drop(views)
+        if len(model.views) < MIN_VIEWS:
+            result.failed.update(dict.fromkeys(model.views, reason))
+        return len(model.views) >= MIN_VIEWS
+
+    if not enough_without(falsely_joined(model), reasons.LOOK_ALIKE):
+        return
+    sightings = measure(model)
+    while True:
+        sightings, freedom = polish(model, sightings)
+        spread = np.linalg.norm(model.cameras.centres[model.views].std(axis=0))
+        if not len(sightings) or spread < _LEAST_SPREAD * model.depth():
+            enough_without(model.views, reasons.ON_THE_SPOT)
+            return
+        counts = np.bincount(sightings.view, minlength=len(model.graph))[model.views]
+        firm = (looseness(model, sightings, freedom) < _MOST_LOOSENESS) & (
+            counts >= _LEAST_SIGHTINGS
+        )
+        firm &= model.cameras.is_plausible()
+        if firm.all():
+            result.model, result.sightings = model, sightings
+            return
+        if not enough_without(np.array(model.views)[~firm].tolist(), reasons.LOOSE):
+            return
+        sightings = sightings[
+            sightings.sound(model.cameras, model.positions, model.posed[sightings.view])
+        ]

@@ -1,0 +1,130 @@
+"""Incremental mapping that follows the most trusted links first.
+
+A view is placed by its best links alone. A weaker link counts only if it fits the poses that
+result, so a false one between look-alike places is outvoted instead of folding the room.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pycolmap
+
+from planargs.capture.sfm.bundle import Bundle, Freedom
+from planargs.capture.sfm.cameras import FOCAL, Indices
+from planargs.capture.sfm.model import ROUGH_LENS, TOLERANCE, Model
+
+_GROWTH = 1.5
+"""The whole model is adjusted each time that it has grown by this factor."""
+_LEAST_POINTS, _AMPLE_POINTS = 10, 60
+_WINDOW = 5
+_UNIT_CAMERA = pycolmap.Camera(model="SIMPLE_PINHOLE", width=1, height=1, params=[1, 0, 0])
+
+
+def grow(model: Model, allowed: np.ndarray, limit: int) -> Iterator[int]:
+    """Add `allowed` views, yielding each, until none fits or the model has `limit`."""
+    pull = np.zeros(len(model.graph))
+    adjusted = len(model.views)
+
+    def reconsider(views: list[int]) -> None:
+        for view in {other for posed in views for other in model.graph.links[posed]}:
+            pull[view] = _pull(model, view) if allowed[view] and not model.posed[view] else 0
+
+    reconsider(model.views)
+    while True:
+        view = int(pull.argmax())
+        stalled = pull[view] == 0 or len(model.views) >= limit
+        if stalled and adjusted == len(model.views):
+            return
+        if stalled or len(model.views) >= _GROWTH * adjusted:
+            model.adjust(6)
+            model.retrack()
+            adjusted = len(model.views)
+            reconsider(model.views)
+            continue
+        pull[view] = 0
+        if _join(model, view):
+            reconsider([view])
+            yield view
+
+
+def locate(
+    model: Model, view: int, features: Indices, points: Indices
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The rotation and centre at which the view's `features` see `points`, and which of them do."""
+    cameras = model.cameras
+    rays = cameras.local_rays(np.full(len(features), view), model.graph.places[features])
+    if len(features) < _LEAST_POINTS:
+        return None
+    options = pycolmap.AbsolutePoseEstimationOptions()
+    options.ransac.max_error = 1.5 * TOLERANCE / cameras.lenses[cameras.device[view], FOCAL]
+    options.ransac.min_num_trials, options.ransac.max_num_trials = 30, 300
+    options.ransac.random_seed = 0
+    flat = rays[:, :2] / np.maximum(rays[:, 2:], 0.05)
+    found = pycolmap.estimate_absolute_pose(flat, model.positions[points], _UNIT_CAMERA, options)
+    if found is None:
+        return None
+    fits = found["inlier_mask"]
+    if len(np.unique(features[fits])) < max(_LEAST_POINTS, 0.3 * len(np.unique(features))):
+        return None
+    return *rotation_and_centre(found["cam_from_world"]), fits
+
+
+def rotation_and_centre(camera_from_world: pycolmap.Rigid3d) -> tuple[np.ndarray, np.ndarray]:
+    return camera_from_world.rotation.matrix(), np.array(camera_from_world.inverse().translation)
+
+
+def _pull(model: Model, view: int) -> float:
+    """How safely the view can join now."""
+    graph, pulls = model.graph, [0.0]
+    for other in model.neighbours(view)[:4]:
+        points = int((model.point_of[graph.links[view][other].other] >= 0).sum())
+        pulls.append(graph.trust(view, other) * min(1, points / _AMPLE_POINTS))
+    return max(pulls)
+
+
+def _join(model: Model, view: int) -> bool:
+    graph, neighbours = model.graph, model.neighbours(view)
+    least_trust = 0.25 * min(graph.trust(view, neighbours[0]), 0.3)
+    links = [graph.links[view][o] for o in neighbours if graph.trust(view, o) >= least_trust]
+    seen = np.hstack([(link.own, model.point_of[link.other]) for link in links])
+    features, points = np.unique(seen[:, seen[1] >= 0], axis=1)
+    if not model.posed[graph.device == graph.device[view]].any():
+        _choose_focal(model, view, features, points)
+    found = locate(model, view, features, points)
+    if found is None:
+        return False
+    model.cameras.rotations[view], model.cameras.centres[view], fits = found
+    if not model.agreeing(view, neighbours[:1]):
+        return False
+    model.pose(view, *found[:2])
+    model.point_of[features[fits]] = points[fits]
+    model.extend(view)
+    _adjust_around(model, view)
+    return True
+
+
+def _choose_focal(model: Model, view: int, features: Indices, points: Indices) -> None:
+    """Give the first view of a device the focal length at which it sees the most points."""
+    lens = model.cameras.lenses[model.graph.device[view]]
+    most, best = 0, lens[FOCAL]
+    for focal in best * 1.15 ** np.array(sorted(range(-6, 8), key=abs)):
+        lens[FOCAL] = focal
+        found = locate(model, view, features, points)
+        if found and found[2].sum() > 1.05 * most:
+            most, best = found[2].sum(), focal
+    lens[FOCAL] = best
+
+
+def _adjust_around(model: Model, view: int) -> None:
+    free = [view, *model.neighbours(view)[: min(_WINDOW - 1, len(model.views) - 2)]]
+    held = [other for near in free for other in model.neighbours(near)[:8]]
+    sightings, features = model.sightings(sorted({*free, *held}))
+    seen = sightings.per_sighting(sightings.sums((sightings.view == view).astype(int)) > 0)
+    near = sightings.per_sighting(sightings.sums(np.isin(sightings.view, free).astype(int)) > 0)
+    near &= sightings.per_sighting(np.diff(sightings.starts) > 1)
+    if near.any():
+        chosen = sightings[near].thinned(3)
+        siblings = model.posed[model.graph.device == model.graph.device[view]].sum()
+        freedom = Freedom(ROUGH_LENS if siblings < 3 < len(model.views) else None)
+        Bundle(model.cameras, model.positions, chosen, np.array(free), freedom).adjust(3, 0.02)
+        model.tidy(sightings[seen & near], features[seen & near], 1)

@@ -1,0 +1,28 @@
+"""Why a photo has no pose, in the user's words."""
+
+from planargs.capture.sfm.graph import Graph
+from planargs.capture.sfm.seeds import flat_share
+
+DAMAGED = "the image is cut short or damaged"
+BARE = "too little detail, as of a bare wall, darkness or blur"
+ALONE = "too little overlap with the other photos"
+ON_THE_SPOT = "no parallax: the camera turned on the spot, or saw only one flat surface"
+LOOK_ALIKE = "joined to the rest only by a place that looks like another"
+LOOSE = "what it shares with the rest does not fix its position"
+TOO_FEW = "too few other photos are usable"
+
+_LEAST_DETAIL = 40
+
+
+def apart(count: int) -> str:
+    return f"in a separate group of {count} photos, cut off by a gap or a turn on the spot"
+
+
+def unposed(graph: Graph, view: int) -> str:
+    """For a view that joined no model."""
+    if graph.photos[view].detail < _LEAST_DETAIL:
+        return BARE
+    links = sorted(graph.links[view].values(), key=lambda link: -link.share)[:3]
+    if links and links[0].share > 0.1 and min(flat_share(graph, link) for link in links) > 0.8:
+        return ON_THE_SPOT
+    return ALONE
