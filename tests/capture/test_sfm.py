@@ -102,7 +102,7 @@ def test_each_device_has_its_own_lens(tmp_path, solve):
 def test_focal_lengths_are_read_from_exif(tmp_path, suffix, tags, focal):
     path = tmp_path / f"photo.{suffix}"
     Image.new("RGB", (64, 48)).save(path, exif=exif(**tags).tobytes())
-    assert device_of(Picture(path.name, path)).focal == pytest.approx(focal, rel=1e-3)
+    assert device_of(Picture(path.name, path)).focal == (focal and pytest.approx(focal, rel=1e-3))
 
 
 def test_no_feature_lies_in_or_beside_a_mask(tmp_path):

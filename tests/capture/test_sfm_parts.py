@@ -65,12 +65,14 @@ def test_adjustment_finds_lens_and_shutters_whether_solved_whole_or_in_clusters(
     random = np.random.default_rng(1)
     true.shutters = random.normal(0, 0.02, (30, 3))
     places = true.project(view, positions[point])
+    for _ in range(5):
+        places += true.errors(view, positions[point], places)
     sightings = Sightings(view, point, places, np.tile([10.0, 0, 10], (len(view), 1)))
 
     cameras = ring(30)[0]
     cameras.lenses[0, :5] = 620, 0, 0, 0, 0
     cameras.centres += random.normal(0, 0.02, (30, 3))
-    freedom = Freedom((200, 50, 50, 1, 1), shutter=0.1, softness=100)
+    freedom = Freedom((200, 50, 50, 1, 1), shutter=1, softness=100)
     Bundle(cameras, positions, sightings, np.arange(30), freedom).adjust(20)
     assert cameras.lenses[0, :3] == pytest.approx(true.lenses[0, :3], abs=0.2)
     assert cameras.shutters == pytest.approx(true.shutters, abs=1e-3)

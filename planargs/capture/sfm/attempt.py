@@ -1,6 +1,5 @@
-"""One try at posing the photos, from their features to the checked model."""
+"""One try at posing the photos, from their graph to the checked model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +9,6 @@ from planargs.capture.data import MIN_VIEWS
 from planargs.capture.sfm import reasons
 from planargs.capture.sfm.calibration import first_lenses
 from planargs.capture.sfm.checks import falsely_joined, looseness
-from planargs.capture.sfm.features import Features
 from planargs.capture.sfm.graph import Graph
 from planargs.capture.sfm.growth import grow
 from planargs.capture.sfm.loops import close_loops, match_nearby
@@ -38,11 +36,8 @@ class Attempt:
         return len(self.model.views) if self.model else 0
 
 
-def attempt(photos: Sequence[Features], in_sequence: bool, thorough: bool) -> Attempt:
-    graph, result = Graph(photos, in_sequence), Attempt()
-    graph.connect()
-    if thorough:
-        graph.widen(range(len(graph)), 4, 12, 4)
+def attempt(graph: Graph) -> Attempt:
+    result = Attempt()
     pieces, merges = map_pieces(graph, first_lenses(graph))
     result.facts = {"pieces": [len(piece.views) for piece in pieces], "merges": merges}
     for piece in pieces[1:]:

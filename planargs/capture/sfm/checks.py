@@ -9,7 +9,7 @@ from planargs.capture.sfm.model import Model
 from planargs.capture.sfm.patches import cut_patches, find_patches
 from planargs.capture.sfm.sightings import Sightings, cells
 
-_SURE_SHARE = 0.15
+_SURE_SHARE = 0.4
 """Views that share this much of their features are not merely alike."""
 _LEAST_CONFIRMED = 0.5
 _WOBBLES = 8
@@ -21,11 +21,10 @@ def falsely_joined(model: Model) -> list[int]:
     Look-alike places match where they are alike. The rest of what both views should see differs.
     """
     graph, parts = model.graph, DisjointSet(model.views)
-    later = ((v, [other for other in model.neighbours(v) if other > v]) for v in model.views)
-    pairs = [(view, other) for view, others in later for other in model.agreeing(view, others)]
+    pairs = [(i, j) for i in model.views for j in model.agreeing(i, model.later_neighbours(i))]
     for view, other in sorted(pairs, key=lambda pair: -graph.trust(*pair)):
         if not parts.connected(view, other) and (
-            graph.trust(view, other) > _SURE_SHARE
+            graph.links[view][other].share > _SURE_SHARE
             or confirmed_share(model, view, other) > _LEAST_CONFIRMED
         ):
             parts.merge(view, other)
@@ -37,7 +36,7 @@ def confirmed_share(model: Model, first: int, second: int) -> float:
     """Of the parts of each view that hold points of the other, the share in which any is found."""
     searched = confirmed = 0
     for source, view in ((first, second), (second, first)):
-        seen = model.sightings([source])[0]
+        seen = model.sightings([source])[0].thinned(10)
         patches = cut_patches(model, source, seen.place)
         found = find_patches(model, view, patches, seen.view, model.positions[seen.point])
         cell = cells(seen.place)

@@ -55,7 +55,7 @@ class Graph:
         adjacent = self.in_sequence and abs(view - other) <= 2
         return self.links[view][other].share * (3 if adjacent else 1)
 
-    def connect(self) -> None:
+    def connect(self, thorough: bool = False) -> None:
         """Try each view against its neighbours by name, by looks, and by shared links."""
         views = range(len(self))
         self.try_pairs((i, i + 1) for i in views)
@@ -68,7 +68,7 @@ class Graph:
         self.try_pairs(
             (i, j) for i in views for j in self.strangers(i, self._alike[i].tolist())[:2]
         )
-        self.widen(views, 0, 0, 2)
+        self.widen(views, *((3, 10, 3) if thorough else (0, 0, 2)))
 
     def widen(self, views: Sequence[int], in_order: int, alike: int, indirect: int) -> None:
         steps = range(-in_order, in_order + 1) if self.in_sequence else ()

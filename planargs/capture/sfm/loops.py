@@ -33,7 +33,8 @@ def match_nearby(model: Model, count: int) -> None:
 def close_loops(model: Model) -> tuple[Model, int]:
     """The model, bent to each disputed link that it can meet at no cost, and their number."""
     closed, settled = 0, set[Pair]()
-    for _ in track("Closing loops", range(_TRIALS), _TRIALS):
+    count = _TRIALS + len(model.views) // 300
+    for _ in track("Closing loops", range(count), count):
         trials = ((pair, _tied(model, *pair)) for pair in _disputed(model) if pair not in settled)
         pair, trial = next(((pair, trial) for pair, trial in trials if trial), (None, None))
         if pair is None or trial is None:
@@ -88,5 +89,4 @@ def _tied(model: Model, view: int, other: int) -> Model | None:
 
 
 def _support(model: Model) -> int:
-    later = ((v, [other for other in model.neighbours(v) if other > v]) for v in model.views)
-    return sum(model.agreed_matches(view, others, _TIGHT).shape[1] for view, others in later)
+    return sum(matches.shape[1] for matches in model.agreed_once(_TIGHT))

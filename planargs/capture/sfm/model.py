@@ -1,6 +1,6 @@
 """A set of posed views, and the points that tie their features together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 
 import numpy as np
@@ -27,6 +27,7 @@ class Model:
         self.posed = np.zeros(len(graph), bool)
         self.point_of = np.full(len(graph.places), -1, np.int32)
         self.positions = np.empty((0, 3))
+        self._used = 0
 
     def copy(self) -> "Model":
         return deepcopy(self, {id(self.graph): self.graph})
@@ -51,6 +52,9 @@ class Model:
         """The posed views that are linked to this one, the most trusted first."""
         posed = [other for other in self.graph.links[view] if self.posed[other]]
         return sorted(posed, key=lambda other: -self.graph.trust(view, other))
+
+    def later_neighbours(self, view: int) -> list[int]:
+        return [other for other in self.neighbours(view) if other > view]
 
     def sightings(self, views: Sequence[int]) -> tuple[Sightings, Indices]:
         """What these views see, and the feature of each sighting."""
@@ -106,6 +110,11 @@ class Model:
         ends = [(links[other].own[fit], links[other].other[fit]) for other, fit in agreed]
         return np.hstack([np.empty((2, 0), np.int32), *ends])
 
+    def agreed_once(self, tolerance: float = TOLERANCE) -> Iterator[np.ndarray]:
+        """`agreed_matches` of all views, with each link taken once."""
+        for view in self.views:
+            yield self.agreed_matches(view, self.later_neighbours(view), tolerance)
+
     def extend(self, view: int) -> None:
         """Let a newly posed view continue the points of its neighbours, and start new ones."""
         own, other = self.agreed_matches(view, self.neighbours(view))
@@ -114,8 +123,11 @@ class Model:
         positions, angle, _ = self.meet(own[fresh], other[fresh])
         order = np.argsort(-angle, kind="stable")[: (angle > 1.2 * LEAST_PARALLAX).sum()]
         features, widest = np.unique(own[fresh][order], return_index=True)
-        self.point_of[features] = len(self.positions) + np.arange(len(features))
-        self.positions = np.vstack([self.positions, positions[order[widest]]])
+        points = self._used + np.arange(len(features))
+        self._used += len(features)
+        if self._used > len(self.positions):
+            self.positions = np.vstack([self.positions, np.zeros((self._used, 3))])
+        self.point_of[features], self.positions[points] = points, positions[order[widest]]
         self._continue(other, own)
 
     def _continue(self, features: Indices, matched: Indices) -> None:
@@ -127,14 +139,14 @@ class Model:
 
     def retrack(self) -> None:
         """Make all points anew, by chaining the matches that fit the poses."""
-        later = ((v, [other for other in self.neighbours(v) if other > v]) for v in self.views)
-        own, other = np.hstack([self.agreed_matches(view, others) for view, others in later])
+        own, other = np.hstack(list(self.agreed_once()))
         count = len(self.point_of)
         edges = coo_array((np.ones(len(own), bool), (own, other)), (count, count))
         track = connected_components(edges, directed=False)[1]
         long = np.bincount(track) > 1
         self.point_of = np.where(long[track], np.cumsum(long)[track] - 1, -1).astype(np.int32)
-        self.positions = np.zeros((long.sum(), 3))
+        self._used = int(long.sum())
+        self.positions = np.zeros((self._used, 3))
         sightings, features = self.sightings(self.views)
         done = 0
         for chunk in sightings.chunks:

@@ -15,7 +15,7 @@ from planargs.capture.sfm import reasons
 from planargs.capture.sfm.attempt import Attempt, attempt
 from planargs.capture.sfm.cameras import DIAGONAL, FISHEYE, FOCAL, K1, K2, MIDDLE
 from planargs.capture.sfm.features import Features, find_features, read_grey
-from planargs.capture.sfm.graph import LEAST_MATCHES
+from planargs.capture.sfm.graph import LEAST_MATCHES, Graph
 from planargs.capture.sfm.model import Model
 from planargs.capture.sfm.sightings import Sightings
 from planargs.core.parallel import parallel_map
@@ -70,7 +70,11 @@ def _solve(
 
     found = parallel_map(features_of, range(len(pictures)), "Finding features")
     views = [view for view in found if isinstance(view, Features)]
-    result = attempt(views, in_sequence, sensitive) if len(views) >= MIN_VIEWS else Attempt()
+    result = Attempt()
+    if len(views) >= MIN_VIEWS:
+        graph = Graph(views, in_sequence)
+        graph.connect(sensitive)
+        result = attempt(graph)
     why = {views[view].picture.name: reason for view, reason in result.failed.items()}
     photos, points, facts = [], Points(), result.facts
     if result.model and result.sightings:

@@ -1,12 +1,12 @@
 """Why a photo has no pose, in the user's words."""
 
 from planargs.capture.sfm.graph import Graph
-from planargs.capture.sfm.seeds import flat_share
+from planargs.capture.sfm.seeds import is_a_turn
 
 DAMAGED = "the image is cut short or damaged"
 BARE = "too little detail, as of a bare wall, darkness or blur"
 ALONE = "too little overlap with the other photos"
-ON_THE_SPOT = "no parallax: the camera turned on the spot, or saw only one flat surface"
+ON_THE_SPOT = "no parallax: the camera turned on the spot, or hardly moved"
 LOOK_ALIKE = "joined to the rest only by a place that looks like another"
 LOOSE = "what it shares with the rest does not fix its position"
 TOO_FEW = "too few other photos are usable"
@@ -23,6 +23,6 @@ def unposed(graph: Graph, view: int) -> str:
     if graph.photos[view].detail < _LEAST_DETAIL:
         return BARE
     links = sorted(graph.links[view].values(), key=lambda link: -link.share)[:3]
-    if links and links[0].share > 0.1 and min(flat_share(graph, link) for link in links) > 0.8:
+    if links and links[0].share > 0.1 and all(is_a_turn(graph, link) for link in links):
         return ON_THE_SPOT
     return ALONE

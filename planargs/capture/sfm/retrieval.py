@@ -24,8 +24,7 @@ def most_alike(photos: Sequence[Features], count: int) -> Int[np.ndarray, "photo
     summaries /= np.linalg.norm(summaries, axis=1, keepdims=True) + 1e-9
     ranked = []
     for start in range(0, len(photos), _BLOCK):
-        # Rounded, so that the order does not depend on how threads split the sums.
-        alike = np.rint(summaries[start : start + _BLOCK] * 2048) @ np.rint(summaries * 2048).T
+        alike = summaries[start : start + _BLOCK] @ summaries.T
         np.fill_diagonal(alike[:, start:], -np.inf)
         ranked.append(np.argsort(-alike, kind="stable")[:, : min(count, len(photos) - 1)].copy())
     return np.vstack(ranked)
@@ -50,7 +49,7 @@ def _summary(descriptors: np.ndarray, words: np.ndarray) -> np.ndarray:
 
 def _sums(descriptors: np.ndarray, words: np.ndarray) -> np.ndarray:
     """The sum of the descriptors nearest to each word."""
-    nearest = np.einsum("ik,jk->ij", descriptors, words).argmax(axis=1)
+    nearest = (descriptors @ words.T).argmax(axis=1)
     members = csr_array(
         (np.ones(len(nearest), np.float32), (nearest, np.arange(len(nearest)))),
         (len(words), len(nearest)),
