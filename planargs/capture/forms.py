@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -57,6 +57,11 @@ class Form:
         if self.kind == "transforms":
             return any(companion_files(self.place, frame)[1] for frame in _frames(self.place))
         return bool(self.scan and self.scan.has_depth)
+
+    def without_maps_in(self, folder: Path) -> "Form":
+        """Depth maps saved as PNG would pass for photos."""
+        photos = [p for p in self.media if p.suffix.lower() != ".png" or folder not in p.parents]
+        return replace(self, media=tuple(photos))
 
 
 def is_archive(scene: Path) -> bool:

@@ -54,10 +54,11 @@ class Request:
 @contextmanager
 def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pipeline]:
     """Unless told otherwise, stages that are not the command's own keep their last settings."""
-    form, inputs = _find_inputs(request)
+    before = recall(request.folder) if is_output(request.folder) else Remembered()
+    wishes = request.wishes.after(before.wishes)
+    form, inputs = _find_inputs(request, wishes)
     if not own_stages and not is_output(request.folder):
         raise PlanargsError(f"{request.folder} holds no results. Use `planargs run` first.")
-    before = recall(request.folder) if is_output(request.folder) else Remembered()
     stored = stored_settings(Workspace(request.folder).last_settings(_stages_of(before.used)))
     own_sections = {STAGES[name].section for name in own_stages}
     earlier = {name: values for name, values in stored.items() if name not in own_sections}
@@ -66,7 +67,6 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
         if inputs is None:
             _require_stored_scene(request, workspace)
             settings = _keep_sections(settings, stored, workspace, own_sections)
-        wishes = request.wishes.after(before.wishes)
         job = Job(
             request.scene,
             workspace.folder,
@@ -132,7 +132,7 @@ def _fetch_models(pipeline: Pipeline, wishes: Wishes) -> None:
         job.sources = with_prompt_models(job.sources, wishes)
 
 
-def _find_inputs(request: Request) -> tuple[Form | None, str | None]:
+def _find_inputs(request: Request, wishes: Wishes) -> tuple[Form | None, str | None]:
     """The capture's form and the hash of its files. Without a hash, the stored scene is used."""
     scene = request.scene
     if is_output(scene):
@@ -148,6 +148,8 @@ def _find_inputs(request: Request) -> tuple[Form | None, str | None]:
             raise no_capture(scene)
         note(f"{scene} has no capture, so the one stored in {request.folder} is used.")
         return None, None
+    if wishes.depth and wishes.depth.startswith("./"):
+        form = form.without_maps_in(scene / wishes.depth)
     paths = input_files(form)
     if len(paths) > MOST_VIEWS and form.kind in ("transforms", "colmap"):
         from planargs.capture.capture import read_poses

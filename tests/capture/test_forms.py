@@ -27,6 +27,11 @@ def test_photos_are_keyed_by_their_whole_path_and_nothing_else_is_one(tmp_path):
     assert form.unused == (tmp_path / "a/1.MOV",)
 
 
+def test_the_users_depth_maps_are_no_photos(tmp_path):
+    form = recognise(touch(tmp_path, "1.png", "2.jpg", "guessed/1.png", "guessed/2.png"))
+    assert list(photo_paths(form.without_maps_in(tmp_path / "./guessed"))) == ["1.png", "2.jpg"]
+
+
 def test_shrunk_copies_do_not_double_the_photos(tmp_path):
     touch(tmp_path, *(f"{root}/{n}.jpg" for root in ("images_2", "images_4") for n in range(3)))
     assert photo_paths(recognise(tmp_path))["0.jpg"] == tmp_path / "images_2/0.jpg"
