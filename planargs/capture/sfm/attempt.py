@@ -8,10 +8,11 @@ import numpy as np
 from planargs.capture.data import MIN_VIEWS
 from planargs.capture.sfm import reasons
 from planargs.capture.sfm.calibration import first_lenses
-from planargs.capture.sfm.checks import falsely_joined, looseness
 from planargs.capture.sfm.graph import Graph
 from planargs.capture.sfm.growth import grow
+from planargs.capture.sfm.likeness import falsely_joined
 from planargs.capture.sfm.loops import close_loops, match_nearby
+from planargs.capture.sfm.looseness import looseness
 from planargs.capture.sfm.model import Model
 from planargs.capture.sfm.pieces import map_pieces
 from planargs.capture.sfm.polish import measure, polish

@@ -11,12 +11,16 @@ import pycolmap
 
 from planargs.capture.sfm.bundle import Bundle, Freedom
 from planargs.capture.sfm.cameras import FOCAL, Indices
+from planargs.capture.sfm.likeness import confirmed_share
 from planargs.capture.sfm.model import ROUGH_LENS, TOLERANCE, Model
 
 _GROWTH = 1.5
 """The whole model is adjusted each time that it has grown by this factor."""
 _LEAST_POINTS, _AMPLE_POINTS = 10, 60
 _WINDOW = 5
+_CLEAR_SHARE = 0.15
+"""A view that shares less with its best link must also look like it elsewhere."""
+_CONFIRMED = 0.6
 _UNIT_CAMERA = pycolmap.Camera(model="SIMPLE_PINHOLE", width=1, height=1, params=[1, 0, 0])
 
 
@@ -73,34 +77,54 @@ def rotation_and_centre(camera_from_world: pycolmap.Rigid3d) -> tuple[np.ndarray
     return camera_from_world.rotation.matrix(), np.array(camera_from_world.inverse().translation)
 
 
+def _sponsors(model: Model, view: int) -> list[int]:
+    return [other for other in model.neighbours(view) if (view, other) not in model.doubted]
+
+
 def _pull(model: Model, view: int) -> float:
     """How safely the view can join now."""
     graph, pulls = model.graph, [0.0]
-    for other in model.neighbours(view)[:4]:
+    for other in _sponsors(model, view)[:4]:
         points = int((model.point_of[graph.links[view][other].other] >= 0).sum())
         pulls.append(graph.trust(view, other) * min(1, points / _AMPLE_POINTS))
     return max(pulls)
 
 
 def _join(model: Model, view: int) -> bool:
-    graph, neighbours = model.graph, model.neighbours(view)
-    least_trust = 0.25 * min(graph.trust(view, neighbours[0]), 0.3)
-    links = [graph.links[view][o] for o in neighbours if graph.trust(view, o) >= least_trust]
+    graph = model.graph
+    while sponsors := _sponsors(model, view):
+        best = sponsors[0]
+        least_trust = 0.25 * min(graph.trust(view, best), 0.3)
+        trusted = [other for other in sponsors if graph.trust(view, other) >= least_trust]
+        # If the others outvote the best link, that alone gets a say.
+        found = _place(model, view, trusted) or _place(model, view, [best])
+        if found is None:
+            return False
+        if graph.links[view][best].share > _CLEAR_SHARE or (
+            confirmed_share(model, (best, view)) > _CONFIRMED
+        ):
+            model.pose(view, model.cameras.rotations[view], model.cameras.centres[view])
+            model.point_of[found[0]] = found[1]
+            model.extend(view)
+            _adjust_around(model, view)
+            return True
+        model.doubted.add((view, best))
+    return False
+
+
+def _place(model: Model, view: int, sponsors: list[int]) -> tuple[Indices, Indices] | None:
+    """Move the view to where it fits the first sponsor. Returns its features and their points."""
+    graph = model.graph
+    links = [graph.links[view][other] for other in sponsors]
     seen = np.hstack([(link.own, model.point_of[link.other]) for link in links])
     features, points = np.unique(seen[:, seen[1] >= 0], axis=1)
     if not model.posed[graph.device == graph.device[view]].any():
         _choose_focal(model, view, features, points)
     found = locate(model, view, features, points)
     if found is None:
-        return False
+        return None
     model.cameras.rotations[view], model.cameras.centres[view], fits = found
-    if not model.agreeing(view, neighbours[:1]):
-        return False
-    model.pose(view, *found[:2])
-    model.point_of[features[fits]] = points[fits]
-    model.extend(view)
-    _adjust_around(model, view)
-    return True
+    return (features[fits], points[fits]) if model.agreeing(view, sponsors[:1]) else None
 
 
 def _choose_focal(model: Model, view: int, features: Indices, points: Indices) -> None:

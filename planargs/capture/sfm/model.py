@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from planargs.capture.sfm.bundle import Bundle, Freedom, settle_points
 from planargs.capture.sfm.cameras import FOCAL, Cameras, Indices, Vectors
-from planargs.capture.sfm.graph import Graph
+from planargs.capture.sfm.graph import Graph, Pair
 from planargs.capture.sfm.sightings import LEAST_PARALLAX, Sightings
 
 TOLERANCE = 5.0
@@ -28,6 +28,8 @@ class Model:
         self.point_of = np.full(len(graph.places), -1, np.int32)
         self.positions = np.empty((0, 3))
         self._used = 0
+        self.doubted: set[Pair] = set()
+        """Links by which a view, the first, tried to join and then did not look right."""
 
     def copy(self) -> "Model":
         return deepcopy(self, {id(self.graph): self.graph})

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pycolmap
 from scipy.spatial.transform import Rotation
 
 from planargs.capture.data import MIN_VIEWS
@@ -16,7 +15,8 @@ from planargs.core.progress import track
 _MOST_STARTS = 12
 _OVERLAP = 6
 """How many views a piece may take over from others, to be merged by them."""
-_LEAST_SHARED_POINTS = 15
+_NEAR = 0.1
+"""As a share of the depth: too short a distance to take a scale from."""
 _MOST_TWIST = np.radians(5)
 
 
@@ -55,25 +55,29 @@ def _grow_pieces(graph: Graph, lenses: np.ndarray, pieces: list[Model]) -> Itera
 
 def merge(model: Model, other: Model) -> bool:
     """Move the views of `other` into `model`, if the views that they share fix how."""
-    shared = (model.point_of >= 0) & (other.point_of >= 0)
-    if shared.sum() < _LEAST_SHARED_POINTS:
-        return False
-    options = pycolmap.RANSACOptions(
-        max_error=0.03 * model.depth(), max_num_trials=1000, random_seed=0
-    )
-    source, target = (m.positions[m.point_of[shared]] for m in (other, model))
-    found = pycolmap.estimate_sim3d_robust(source, target, options)
-    if found is None:
-        return False
-    similarity, fits = found["tgt_from_src"], found["inlier_mask"]
-    rotations = other.cameras.rotations @ similarity.rotation.matrix().T
     both = model.posed & other.posed
-    twists = Rotation.from_matrix(rotations[both] @ model.cameras.rotations[both].mT).magnitude()
-    if fits.sum() < max(_LEAST_SHARED_POINTS, 0.5 * len(fits)) or np.median(twists) > _MOST_TWIST:
+    if not both.any():
         return False
+    turns = Rotation.from_matrix(model.cameras.rotations[both].mT @ other.cameras.rotations[both])
+    turn, depth = turns.mean(), model.depth()
+    # The scale comes from the shared views' distances to each other and to shared points.
+    shared = (model.point_of >= 0) & (other.point_of >= 0)
+    origins = [m.cameras.centres[both].mean(axis=0) for m in (other, model)]
+    source, target = (
+        np.vstack([m.cameras.centres[both], m.positions[m.point_of[shared]]]) - origin
+        for m, origin in zip((other, model), origins, strict=True)
+    )
+    far = np.linalg.norm(target, axis=1) > _NEAR * depth
+    if far.sum() < 2 or np.median((turns * turn.inv()).magnitude()) > _MOST_TWIST:
+        return False
+    source, target = turn.apply(source[far]), target[far]
+    scale = np.median(np.linalg.norm(target, axis=1) / (np.linalg.norm(source, axis=1) + 1e-12))
+    if np.median(np.linalg.norm(scale * source - target, axis=1)) > _NEAR * depth / 2:
+        return False
+    rotations = other.cameras.rotations @ turn.as_matrix().T
+    centres = origins[1] + scale * turn.apply(other.cameras.centres - origins[0])
     new = np.setdiff1d(model.graph.device[other.views], model.graph.device[model.views])
     model.cameras.lenses[new] = other.cameras.lenses[new]
-    centres = similarity * other.cameras.centres
     for view in other.views:
         if not model.posed[view]:
             model.pose(view, rotations[view], centres[view])
