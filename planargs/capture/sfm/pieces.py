@@ -17,6 +17,7 @@ _OVERLAP = 6
 """How many views a piece may take over from others, to be merged by them."""
 _NEAR = 0.1
 """As a share of the depth: too short a distance to take a scale from."""
+_LEAST_SHARED_POINTS = 10
 _MOST_TWIST = np.radians(5)
 
 
@@ -55,33 +56,42 @@ def _grow_pieces(graph: Graph, lenses: np.ndarray, pieces: list[Model]) -> Itera
 
 def merge(model: Model, other: Model) -> bool:
     """Move the views of `other` into `model`, if the views that they share fix how."""
-    both = model.posed & other.posed
-    if not both.any():
+    both = np.flatnonzero(model.posed & other.posed).tolist()
+    # If either model is bent, its views disagree. One then decides, and a loop is left to close.
+    choices = [both, *([view] for view in both)] if both else []
+    moved = next((poses for views in choices if (poses := _aligned(model, other, views))), None)
+    if moved is None:
         return False
-    turns = Rotation.from_matrix(model.cameras.rotations[both].mT @ other.cameras.rotations[both])
-    turn, depth = turns.mean(), model.depth()
-    # The scale comes from the shared views' distances to each other and to shared points.
-    shared = (model.point_of >= 0) & (other.point_of >= 0)
-    origins = [m.cameras.centres[both].mean(axis=0) for m in (other, model)]
-    source, target = (
-        np.vstack([m.cameras.centres[both], m.positions[m.point_of[shared]]]) - origin
-        for m, origin in zip((other, model), origins, strict=True)
-    )
-    far = np.linalg.norm(target, axis=1) > _NEAR * depth
-    if far.sum() < 2 or np.median((turns * turn.inv()).magnitude()) > _MOST_TWIST:
-        return False
-    source, target = turn.apply(source[far]), target[far]
-    scale = np.median(np.linalg.norm(target, axis=1) / (np.linalg.norm(source, axis=1) + 1e-12))
-    if np.median(np.linalg.norm(scale * source - target, axis=1)) > _NEAR * depth / 2:
-        return False
-    rotations = other.cameras.rotations @ turn.as_matrix().T
-    centres = origins[1] + scale * turn.apply(other.cameras.centres - origins[0])
     new = np.setdiff1d(model.graph.device[other.views], model.graph.device[model.views])
     model.cameras.lenses[new] = other.cameras.lenses[new]
     for view in other.views:
         if not model.posed[view]:
-            model.pose(view, rotations[view], centres[view])
+            model.pose(view, moved[0][view], moved[1][view])
     for _ in range(2):
         model.retrack()
         model.adjust(6)
     return True
+
+
+def _aligned(model: Model, other: Model, views: list[int]) -> tuple[np.ndarray, np.ndarray] | None:
+    """The rotations and centres of `other` in the frame of `model`, by these shared views."""
+    turns = Rotation.from_matrix(model.cameras.rotations[views].mT @ other.cameras.rotations[views])
+    turn, near = turns.mean(), _NEAR * model.depth()
+    # The scale comes from the views' distances to each other and to the points of both models.
+    shared = np.concatenate([model.graph.features(view) for view in views])
+    shared = shared[(model.point_of[shared] >= 0) & (other.point_of[shared] >= 0)]
+    shared = shared if len(shared) >= _LEAST_SHARED_POINTS else shared[:0]
+    origins = [m.cameras.centres[views].mean(axis=0) for m in (other, model)]
+    source, target = (
+        np.vstack([m.cameras.centres[views], m.positions[m.point_of[shared]]]) - origin
+        for m, origin in zip((other, model), origins, strict=True)
+    )
+    far = np.linalg.norm(target, axis=1) > near
+    if not far.any() or np.median((turns * turn.inv()).magnitude()) > _MOST_TWIST:
+        return None
+    source, target = turn.apply(source[far]), target[far]
+    scale = np.median(np.linalg.norm(target, axis=1) / (np.linalg.norm(source, axis=1) + 1e-12))
+    if np.median(np.linalg.norm(scale * source - target, axis=1)) > near / 2:
+        return None
+    centres = origins[1] + scale * turn.apply(other.cameras.centres - origins[0])
+    return other.cameras.rotations @ turn.as_matrix().T, centres
