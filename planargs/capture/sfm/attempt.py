@@ -7,18 +7,19 @@ import numpy as np
 
 from planargs.capture.data import MIN_VIEWS
 from planargs.capture.sfm import reasons
+from planargs.capture.sfm.bundle import Freedom
 from planargs.capture.sfm.calibration import first_lenses
 from planargs.capture.sfm.graph import Graph
 from planargs.capture.sfm.growth import grow
 from planargs.capture.sfm.likeness import falsely_joined
 from planargs.capture.sfm.loops import close_loops, match_nearby
-from planargs.capture.sfm.looseness import looseness
+from planargs.capture.sfm.looseness import beyond_turns, looseness
 from planargs.capture.sfm.model import Model
 from planargs.capture.sfm.pieces import map_pieces
 from planargs.capture.sfm.polish import measure, polish
 from planargs.capture.sfm.sightings import Sightings
 
-_MOST_LOOSENESS = 0.006
+_MOST_LOOSENESS = 0.008
 """In radians, or shares of the depth. Real errors are a few times the standard error."""
 _LEAST_SIGHTINGS = 12
 _LEAST_SPREAD = 0.015
@@ -75,31 +76,30 @@ def _check(model: Model, result: Attempt) -> None:
     """Polish the model and drop the views in doubt. It enters `result` if enough remain."""
 
     def enough_without(views: list[int], reason: str) -> bool:
-        result.failed.update(dict.fromkeys(views, reason))
-        model.drop(views)
-        if len(model.views) < MIN_VIEWS:
-            result.failed.update(dict.fromkeys(model.views, reason))
-        return len(model.views) >= MIN_VIEWS
+        lost = views if len(model.views) - len(views) >= MIN_VIEWS else model.views
+        result.failed.update(dict.fromkeys(lost, reason))
+        model.drop(lost)
+        return bool(model.views)
 
     if not enough_without(falsely_joined(model), reasons.LOOK_ALIKE):
         return
-    sightings = measure(model)
-    while True:
-        sightings, freedom = polish(model, sightings)
-        spread = np.linalg.norm(model.cameras.centres[model.views].std(axis=0))
-        if not len(sightings) or spread < _LEAST_SPREAD * model.depth():
-            enough_without(model.views, reasons.ON_THE_SPOT)
+    sightings, freedom = polish(model, measure(model))
+    while doubt := _doubt(model, sightings, freedom):
+        if not enough_without(np.array(model.views)[doubt[0]].tolist(), doubt[1]):
             return
-        counts = np.bincount(sightings.view, minlength=len(model.graph))[model.views]
-        firm = (looseness(model, sightings, freedom) < _MOST_LOOSENESS) & (
-            counts >= _LEAST_SIGHTINGS
-        )
-        firm &= model.cameras.is_plausible()
-        if firm.all():
-            result.model, result.sightings = model, sightings
-            return
-        if not enough_without(np.array(model.views)[~firm].tolist(), reasons.LOOSE):
-            return
-        sightings = sightings[
-            sightings.sound(model.cameras, model.positions, model.posed[sightings.view])
-        ]
+        sightings, freedom = polish(model, sightings[model.posed[sightings.view]], freedom, 1)
+    result.model, result.sightings = model, sightings
+
+
+def _doubt(model: Model, sightings: Sightings, freedom: Freedom) -> tuple[np.ndarray, str] | None:
+    """Which of the model's views to drop next, and why."""
+    spread = np.linalg.norm(model.cameras.centres[model.views].std(axis=0))
+    if not len(sightings) or spread < _LEAST_SPREAD * model.depth():
+        return np.ones(len(model.views), bool), reasons.ON_THE_SPOT
+    counts = np.bincount(sightings.view, minlength=len(model.graph))[model.views]
+    if (weak := (counts < _LEAST_SIGHTINGS) | ~model.cameras.plausible(model.views)).any():
+        return weak, reasons.LOOSE
+    if (beyond := beyond_turns(model, sightings)).any():
+        return beyond, reasons.BEYOND_A_TURN
+    loose = looseness(model, sightings, freedom) > _MOST_LOOSENESS
+    return (loose, reasons.LOOSE) if loose.any() else None

@@ -1,6 +1,5 @@
 """Bundle adjustment: Levenberg-Marquardt on the cameras, with the points re-solved at each step."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -111,19 +110,12 @@ class Bundle:
         vars(self._cameras).update(vars(cameras))
         self._positions[self._points] = positions
 
-    def wobbles(self, count: int) -> Iterator[Float[np.ndarray, "free 6"]]:
-        """Random turns and shifts of the views, as large as the sightings' noise allows."""
-        random = np.random.default_rng(0)
-        cameras, positions = self._cameras, self._positions[self._points]
-        system, _ = self._system(cameras, positions)
+    def wobble(self, random: np.random.Generator) -> Float[np.ndarray, "free 6"]:
+        """A random turn and shift of the views, as large as the sightings' noise allows."""
+        system, push = self._system(self._cameras, self._positions[self._points], random)
         diagonal = self._diagonal(system, _LEAST_DAMPING)
-        solve = solver(system, diagonal)
-        for _ in range(count):
-            push = (np.sqrt(diagonal) * random.normal(size=len(diagonal))).reshape(
-                self._stiffness.shape
-            )
-            self._accumulate(cameras, positions, system.data[:0], push, random)
-            yield solve(push.ravel()).reshape(push.shape)[: len(self._free), :6]
+        step = solver(system, diagonal)(push.ravel() + random.normal(0, np.sqrt(diagonal)))
+        return step.reshape(push.shape)[: len(self._free), :6]
 
     def _diagonal(self, system: bsr_array, damping: float) -> np.ndarray:
         return self._stiffness.ravel() + damping * (system.diagonal() + 1e-3)
@@ -144,20 +136,12 @@ class Bundle:
             loss += weigh(*misfit, chunk.sharpness, self._freedom.softness)
         return loss
 
-    def _system(self, cameras: Cameras, positions: np.ndarray) -> tuple[bsr_array, np.ndarray]:
-        gradient = self._stiffness * self._offsets(cameras)
+    def _system(
+        self, cameras: Cameras, positions: np.ndarray, noise: np.random.Generator | None = None
+    ) -> tuple[bsr_array, np.ndarray]:
+        """The upper blocks and the gradient, for the real errors or for `noise` in their place."""
+        gradient = self._stiffness * (0 if noise else self._offsets(cameras))
         blocks = np.zeros((self._pattern.nnz, gradient.shape[1], gradient.shape[1]))
-        self._accumulate(cameras, positions, blocks, gradient)
-        return bsr_array((blocks, self._pattern.indices, self._pattern.indptr)), gradient
-
-    def _accumulate(
-        self,
-        cameras: Cameras,
-        positions: np.ndarray,
-        blocks: np.ndarray,
-        gradient: np.ndarray,
-        noise: np.random.Generator | None = None,
-    ) -> None:
         for chunk in self._sightings.chunks:
             errors, slopes = cameras.linearised(chunk.view, positions[chunk.point], chunk.place)
             weigh(errors, slopes, chunk.sharpness, self._freedom.softness)
@@ -165,6 +149,7 @@ class Bundle:
                 errors = noise.normal(size=errors.shape)
             nodes = self._nodes[chunk.view]
             accumulate(errors, slopes, chunk.starts, nodes, self._table, blocks, gradient)
+        return bsr_array((blocks, self._pattern.indices, self._pattern.indptr)), gradient
 
     def _moved(self, cameras: Cameras, step: np.ndarray) -> Cameras:
         free, of_views = self._free, step[: len(self._free)]

@@ -75,7 +75,7 @@ def _trial(
         return 0, lenses
     list(grow(model, views, _VIEWS))
     model.adjust(10)
-    if len(model.views) < _LEAST_VIEWS or not model.cameras.is_plausible():
+    if len(model.views) < _LEAST_VIEWS or not model.cameras.plausible(model.views).all():
         return 0, lenses
     misses = model.sightings(model.views)[0].misses(model.cameras, model.positions)
     return int((misses < 1).sum()), model.cameras.lenses

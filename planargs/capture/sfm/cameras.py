@@ -42,9 +42,11 @@ class Cameras:
         rotations = np.tile(np.eye(3), (len(device), 1, 1))
         return Cameras(device, lenses, lenses.copy(), rotations, *np.zeros((2, len(device), 3)))
 
-    def is_plausible(self) -> bool:
-        focal, distortion = self.lenses[:, FOCAL] / DIAGONAL, self.lenses[:, [K1, K2]]
-        return bool(((focal > 0.12) & (focal < 8)).all() and (np.abs(distortion) < 1).all())
+    def plausible(self, views: list[int]) -> np.ndarray:
+        """Which of the views have a lens that could exist."""
+        lenses = self.lenses[self.device[views]]
+        focal, distortion = lenses[:, FOCAL] / DIAGONAL, np.abs(lenses[:, [K1, K2]]).max(axis=1)
+        return (focal > 0.12) & (focal < 8) & (distortion < 1)
 
     def errors(self, views: Indices, positions: Vectors, places: Places) -> Places:
         """Where the points appear, less the `places` at which they were seen."""

@@ -1,13 +1,39 @@
 """How firmly the sightings fix each pose."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
 from planargs.capture.sfm.bundle import Bundle, Freedom
 from planargs.capture.sfm.model import Model
 from planargs.capture.sfm.sightings import Sightings
 
 _WOBBLES = 8
+_SPOT = 0.015
+"""Views that are nearer to each other than this share of the depth stand on one spot."""
+_LEAST_SHARED = 5
+
+
+def beyond_turns(model: Model, sightings: Sightings) -> Bool[np.ndarray, " view"]:
+    """The views that hang on the rest by a turn on the spot alone, which leaves their scale free.
+
+    `looseness` can miss these, since noise gives the views of a turn small, false baselines.
+    """
+    views = np.array(model.views)
+    entries = np.ones(len(sightings), np.float32), (sightings.view, sightings.point)
+    seen = csr_array(entries, (len(model.graph), len(model.positions)))[views]
+    tied = (seen @ seen.T) >= _LEAST_SHARED
+    centres, beyond = model.cameras.centres[views], np.zeros(len(views), bool)
+    spots = cKDTree(centres).query_ball_point(centres, _SPOT * model.depth(), return_sorted=True)
+    for spot in sorted({tuple(spot) for spot in spots if len(spot) > 1}):
+        around = np.setdiff1d(tied[list(spot)].indices, spot)
+        if len(around) and connected_components(tied[around][:, around])[0] > 1:
+            rest = np.setdiff1d(np.arange(len(views)), spot)
+            part = connected_components(tied[rest][:, rest])[1]
+            beyond[rest[part != np.bincount(part).argmax()]] = True
+    return beyond
 
 
 def looseness(model: Model, sightings: Sightings, freedom: Freedom) -> Float[np.ndarray, " view"]:
@@ -17,8 +43,14 @@ def looseness(model: Model, sightings: Sightings, freedom: Freedom) -> Float[np.
     that leaves the scale free.
     """
     cameras, views = model.cameras, np.array(model.views)
-    bundle = Bundle(cameras, model.positions, sightings, views, freedom)
-    wobbles = np.stack(list(bundle.wobbles(_WOBBLES)), axis=2)
+    random = np.random.default_rng(0)
+    # Each wobble takes half of the points, since a joint that hangs on one or two may be false.
+    halves = (random.random(len(model.positions)) < 0.5 for _ in range(_WOBBLES))
+    bundles = (
+        Bundle(cameras, model.positions, sightings[half[sightings.point]], views, freedom)
+        for half in halves
+    )
+    wobbles = np.stack([bundle.wobble(random) for bundle in bundles], axis=2) / np.sqrt(2)
     depth = model.depth()
     centres = (cameras.centres[views] - np.median(cameras.centres[views], axis=0)) / depth
     moves = np.hstack([-cameras.rotations[views].mT @ wobbles[:, :3], wobbles[:, 3:] / depth])

@@ -78,7 +78,7 @@ def accumulate(
     blocks: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    """Add to `gradient` and, unless there are none, to the `blocks` of the upper triangle.
+    """Add to `gradient` and to the `blocks` of the upper triangle.
 
     `nodes` holds each sighting's view and lens as rows of `gradient`, or −1 where they are held.
     `table` gives the block of two nodes. Lenses come after views.
@@ -112,7 +112,7 @@ def accumulate(
                         coupling[at, 0, i] += slope * x
                         coupling[at, 1, i] += slope * y
                         coupling[at, 2, i] += slope * z
-                for other in range(kind, 2 if len(blocks) else 0):
+                for other in range(kind, 2):
                     if nodes[n, other] >= 0:
                         block = table[node, nodes[n, other]]
                         second, more = (BY_LENS, LENS_TERMS) if other else (BY_VIEW, size)
@@ -123,7 +123,7 @@ def accumulate(
                                 blocks[block, i, j] += x * slopes[n, 0, k] + y * slopes[n, 1, k]
         for a in range(count):
             place[members[a]] = -1
-            for b in range(count if len(blocks) else 0):
+            for b in range(count):
                 if members[a] <= members[b]:
                     block = np.uintp(table[members[a], members[b]])
                     for i in range(size):

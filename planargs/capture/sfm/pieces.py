@@ -48,7 +48,7 @@ def _grow_pieces(graph: Graph, lenses: np.ndarray, pieces: list[Model]) -> Itera
         yield from grow(model, free, len(graph))
         if pieces:
             list(grow(model, ~free, len(model.views) + _OVERLAP))
-        if len(model.views) >= MIN_VIEWS and model.cameras.is_plausible():
+        if len(model.views) >= MIN_VIEWS and model.cameras.plausible(model.views).any():
             pieces.append(model)
             free[model.views] = False
             yield from first

@@ -14,9 +14,8 @@ from planargs.core.progress import track
 _POINTS_PER_CELL = 8
 _SEARCHES_PER_CELL = 40
 _WIDEST_ANGLE = np.radians(35)
-_FINE_LENS = (200.0, 5.0, 5.0, 0.1, 0.02)
 _SHUTTER = np.radians(1.0)
-_ROUNDS = 3
+_FINE = Freedom(lens=(200.0, 5.0, 5.0, 0.1, 0.02), shutter=_SHUTTER)
 _UNCONFIRMED = 0.5
 """The weight of a feature whose patch was not found again."""
 
@@ -61,12 +60,16 @@ def measure(model: Model) -> Sightings:
     return Sightings.joined([*parts, replace(known, sharpness=known.sharpness * _UNCONFIRMED)])
 
 
-def polish(model: Model, sightings: Sightings) -> tuple[Sightings, Freedom]:
+def polish(
+    model: Model, sightings: Sightings, freedom: Freedom = _FINE, rounds: int = 3
+) -> tuple[Sightings, Freedom]:
     """Adjust the model to the sightings. Returns those that fit, in units of their real noise."""
     cameras, positions, views = model.cameras, model.positions, np.array(model.views)
-    freedom = Freedom(_FINE_LENS, _SHUTTER)
+    sightings = sightings[sightings.sound(cameras, positions, np.ones(len(sightings), bool))]
     settle_points(cameras, positions, sightings, 2)
-    for _ in track("Refining poses", range(_ROUNDS), _ROUNDS):
+    for _ in track("Refining poses", range(rounds), rounds):
+        if not len(sightings):
+            break
         Bundle(cameras, positions, sightings, views, freedom).adjust(4)
         settle_points(cameras, positions, sightings, 1)
         misfits = sightings.misfits(cameras, positions)

@@ -8,6 +8,7 @@ BARE = "too little detail, as of a bare wall, darkness or blur"
 ALONE = "too little overlap with the other photos"
 ON_THE_SPOT = "no parallax: the camera turned on the spot, or hardly moved"
 LOOK_ALIKE = "joined to the rest only by a place that looks like another"
+BEYOND_A_TURN = "joined to the rest only by a turn on the spot, which leaves its scale unknown"
 LOOSE = "what it shares with the rest does not fix its position"
 TOO_FEW = "too few other photos are usable"
 
