@@ -30,12 +30,24 @@ _PARTS_OF_A_CAPTURE = ("images", "keyframes")
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
 
 
+def require_within_limits(archive: Path) -> None:
+    """From its directory alone."""
+    with _opened(archive) as opened:
+        _check_size(archive, sum(entry.file_size for entry in opened.infolist()))
+
+
 def unpack(archive: Path, folder: Path) -> None:
     """Write the archive's files into `folder`, which is empty or missing."""
     with _opened(archive) as opened:
         files = _files(archive, opened.infolist())
         folder.mkdir(parents=True, exist_ok=True)
-        _check_size(archive, sum(entry.file_size for entry in files.values()), folder)
+        _check_size(archive, size := sum(entry.file_size for entry in files.values()))
+        if size > (free := shutil.disk_usage(folder).free):
+            raise PlanargsError(
+                f"{archive} would unpack to {size / 1e9:,.1f} GB, but {folder} has only "
+                f"{free / 1e9:,.1f} GB free. Free some space, or choose another disk with --out "
+                "or, for inspect, with TMPDIR."
+            )
         for name, entry in track("Unpacking", files.items(), len(files)):
             # zipfile reads no further than the declared size, and then fails its checksum.
             with (
@@ -134,17 +146,12 @@ def _is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _CLUTTER
 
 
-def _check_size(archive: Path, size: int, folder: Path) -> None:
+def _check_size(archive: Path, size: int) -> None:
     amount = f"would unpack to {size / 1e9:,.1f} GB"
     if size > MOST_BYTES:
         raise _refusal(archive, f"{amount}, where the limit is {MOST_BYTES / 1e9:g} GB")
     if size > max(_HARMLESS_BYTES, MOST_RATIO * archive.stat().st_size):
         raise _refusal(archive, f"{amount}, beyond the limit of {MOST_RATIO} times its own size")
-    if size > (free := shutil.disk_usage(folder).free):
-        raise PlanargsError(
-            f"{archive} {amount}, but the disk of {folder} has only {free / 1e9:,.1f} GB free. "
-            "Make room, or put --out on another disk."
-        )
 
 
 def _too_many(archive: Path) -> PlanargsError:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from planargs.capture.data import Capture, Points, require_enough_views
-from planargs.capture.masks import note_mask_doubts
+from planargs.capture.masks import mask_doubts
 from planargs.capture.sensor import frame_from_sensor
 from planargs.capture.settings import PhotoSettings
 from planargs.capture.triangulate import median_depth, triangulate, unmasked_points
@@ -42,10 +42,7 @@ def _frame_from_photos(
     capture: Capture, views: list[View], origin: Float[np.ndarray, " 3"]
 ) -> tuple[Frame, Float[np.ndarray, "point 3"]]:
     """The working frame, and in it the points that the photos share."""
-    spread = float(np.linalg.norm(np.std([view.camera.centre for view in views], axis=0)))
-    if spread <= 1e-12 * np.abs(origin).max():
-        raise _no_parallax(capture)
-
+    spread = spread_of(capture, views)
     # The cameras' spread serves as the unit until the depth is known.
     draft = Frame(origin, spread)
     drafted = _moved(views, draft)
@@ -67,6 +64,14 @@ def _frame_from_photos(
     return Frame(origin, spread * depth / MEDIAN_DEPTH), points.positions * (MEDIAN_DEPTH / depth)
 
 
+def spread_of(capture: Capture, views: list[View]) -> float:
+    """Of the cameras' centres. Stops if they are all one."""
+    centres = np.array([view.camera.centre for view in views])
+    if (spread := float(np.linalg.norm(centres.std(axis=0)))) <= 1e-12 * np.abs(centres).max():
+        raise _no_parallax(capture)
+    return spread
+
+
 def _load_views(capture: Capture, max_pixels: int, holdout: int) -> tuple[list[View], list[View]]:
     """The used and the held-out views, in the input's frame."""
     loaded = parallel_map(lambda p: load_view(p, max_pixels), capture.photos, "Reading photos")
@@ -81,7 +86,8 @@ def _load_views(capture: Capture, max_pixels: int, holdout: int) -> tuple[list[V
         else:
             views.append(view)
     require_enough_views(capture, len(views), lost)
-    note_mask_doubts(views)
+    for doubt in mask_doubts(views):
+        note(f"Warning: {doubt}")
     return views, held_out
 
 

@@ -15,7 +15,7 @@ from planargs.capture.files import (
 )
 from planargs.capture.forms import Form, no_capture, recognise
 from planargs.capture.images import UNREADABLE, exif_orientation, image_size, sensor_orientation
-from planargs.capture.mask_files import find_masks, mask_files
+from planargs.capture.mask_files import find_masks, mask_files, unused_masks
 from planargs.capture.masks import mask_orientation
 from planargs.capture.pixels import picture_size
 from planargs.capture.scans.read import read_scan
@@ -57,6 +57,8 @@ def read_poses(form: Form) -> Capture:
     masks = find_masks(folder, [photo.name for photo in capture.photos])
     photos = [replace(p, mask=p.mask or masks.get(p.name)) for p in capture.photos]
     unposed = [] if form.scan else _without_pose(capture)
+    if not (form.scan and masks):  # A thinned scan leaves most of its masks unused.
+        unposed += unused_masks(folder, (photo.mask for photo in photos))
     return replace(capture, photos=photos, skipped=capture.skipped + unposed)
 
 

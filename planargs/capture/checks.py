@@ -7,12 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from planargs.capture.blur import blur_width
+from planargs.capture.build import spread_of
 from planargs.capture.data import Capture, Photo, Picture
 from planargs.capture.lens import Lens
 from planargs.capture.pair_checks import MISTAKES, Pair, matched_pairs, share_explained
 from planargs.capture.pixels import picture_size
 from planargs.capture.views import load_view
 from planargs.core.errors import PlanargsError
+from planargs.core.limits import MIN_VIEWS
 from planargs.core.parallel import parallel_map
 from planargs.core.progress import note
 from planargs.scene.scene import View
@@ -48,6 +50,7 @@ class Findings:
     """What stops a run."""
     damaged: list[str] = field(default_factory=list)
     """The names of the sampled photos that do not decode."""
+    sample: list[View] = field(default_factory=list)
 
     def announce(self) -> None:
         for warning in self.warnings:
@@ -63,7 +66,7 @@ def check_pictures(pictures: Sequence[Picture]) -> Findings:
         for p in _affordable(pictures)
     ]
     views, damaged = _load(photos)
-    return Findings(check_unposed_views(views), [], damaged)
+    return Findings(check_unposed_views(views), [], damaged, views)
 
 
 def check_unposed_views(views: Sequence[View]) -> list[str]:
@@ -73,7 +76,10 @@ def check_unposed_views(views: Sequence[View]) -> list[str]:
 
 def check_capture(capture: Capture) -> Findings:
     views, damaged = _load(_affordable(capture.photos))
-    findings = Findings(_blur(views), [], damaged)
+    findings = Findings(_blur(views), [], damaged, views)
+    has_depth = any(photo.depth for photo in capture.photos)
+    if len(views) >= MIN_VIEWS and not has_depth:
+        spread_of(capture, views)
     views = in_runs(views, MATCHED_VIEWS)
     pairs, poses = matched_pairs(views), [view.camera.camera_from_world for view in views]
     if len(pairs) >= _LEAST_PAIRS and (share := share_explained(pairs, poses)) < _POOR_POSES:
@@ -86,7 +92,7 @@ def check_capture(capture: Capture) -> Findings:
             )
         else:
             findings.warnings.append(f"{said}. Check their axes, or remove them to get new ones.")
-    elif not any(photo.depth for photo in capture.photos):
+    elif not has_depth:
         findings.warnings += _parallax(pairs)
     return findings
 

@@ -2,9 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -16,21 +14,17 @@ from planargs.capture.files import (
     files_under,
     find_photo,
     folders_in,
-    natural_order,
     photos_under,
     read_frames,
     transforms_files,
 )
-from planargs.capture.mask_files import MASK_FOLDERS, mask_files
+from planargs.capture.loose import UNREAD_SUFFIXES, loose_media
+from planargs.capture.mask_files import mask_files
 from planargs.capture.scans.layouts import Scan, find_scan, scan_files
 from planargs.core.errors import PlanargsError
-from planargs.core.limits import MIN_VIEWS, MOST_VIEWS, require_few_enough
 
 ARCHIVE_SUFFIXES = (".zip", ".r3d")
-VIDEO_SUFFIXES = (".mov", ".mp4", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".3gp")
 _PART_SUFFIXES = (*PHOTO_SUFFIXES, ".json", ".bin", ".txt", ".csv")
-_RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
-_MAP_FOLDERS = re.compile(r"(depths?|confidence|normals?)(_\d)?|geomprior|planarprior")
 
 
 @dataclass(frozen=True)
@@ -41,8 +35,10 @@ class Form:
     media: tuple[Path, ...] = ()
     """The photos that have no poses, or the videos."""
     scan: Scan | None = None
-    unused: tuple[Path, ...] = ()
-    """Videos that lost to photos, such as those of live photos."""
+    unused: tuple[str, ...] = ()
+    """A line for each picture or video that is not among the `media`."""
+    root: Path | None = None
+    """What the names of the `media` start from, if not from `place`."""
 
     @property
     def has_poses(self) -> bool:
@@ -85,8 +81,8 @@ def no_capture(folder: Path) -> PlanargsError:
     for path in files_under(folder):
         if is_archive(path):
             remedy = f"If {path.name} is one, give that file."
-        elif path.suffix.lower() in _RAW_SUFFIXES:
-            remedy = f"RAW files such as {path.name} are not read: export them as JPEG or TIFF."
+        elif path.suffix.lower() in UNREAD_SUFFIXES:
+            remedy = f"Files such as {path.name} are not read: export them as JPEG or TIFF."
     return PlanargsError(f"{folder} holds no capture. {remedy}")
 
 
@@ -105,14 +101,6 @@ def input_files(form: Form) -> list[Path]:
     return files + mask_files(folder)
 
 
-def photo_root(folder: Path) -> Path:
-    """What the names of photos without poses start from."""
-    for root in (folder / name for name in PHOTO_FOLDERS):
-        if len(list(islice(photos_under(root), MIN_VIEWS))) == MIN_VIEWS:
-            return root
-    return folder
-
-
 def _with_poses(folder: Path) -> Form | None:
     scan = find_scan(folder)
     if not (scan and scan.beats_model):
@@ -127,28 +115,18 @@ def _with_poses(folder: Path) -> Form | None:
 
 def _without_poses(folder: Path) -> Form | None:
     # Finding poses anew would mix several rooms, or throw away a sensor's depth.
-    if inner := next((path for path in folders_in(folder) if _with_poses(path)), None):
-        raise PlanargsError(f"{folder} has a capture with poses in {inner.name}. Give that folder.")
-    root = photo_root(folder)
-    found = (path for path in photos_under(root) if not _is_map(path.relative_to(root)))
-    # Each may have a mask beside it. The walk ends early, since this may be a whole home folder.
-    photos = list(islice(found, 2 * MOST_VIEWS + 1))
-    if len(photos) <= 2 * MOST_VIEWS:
-        photos = list(set(photos) - set(mask_files(folder)))
-    require_few_enough(folder, len(photos))
-    videos = _sorted(path for path in files_under(folder) if path.suffix.lower() in VIDEO_SUFFIXES)
-    if videos and len(photos) < MIN_VIEWS:
-        return Form("video", folder, videos)
-    return Form("photos", folder, _sorted(photos), unused=videos) if photos else None
-
-
-def _is_map(name: Path) -> bool:
-    folders = (part.lower() for part in name.parts[:-1])
-    return any(part in MASK_FOLDERS or _MAP_FOLDERS.fullmatch(part) for part in folders)
-
-
-def _sorted(paths: Iterable[Path]) -> tuple[Path, ...]:
-    return tuple(sorted(paths, key=lambda path: natural_order(path.as_posix())))
+    for inner in folders_in(folder):
+        if _with_poses(inner) and any(photos_under(inner)):
+            raise PlanargsError(
+                f"{folder} has a capture with poses in {inner.name}. Give that folder or, to "
+                "compute poses afresh, the folder of the photos alone."
+            )
+    found = loose_media(folder)
+    if found.videos:
+        return Form("video", folder, found.videos, unused=found.unused)
+    if found.photos:
+        return Form("photos", folder, found.photos, unused=found.unused, root=found.root)
+    return None
 
 
 def _frames(folder: Path) -> list[dict]:
@@ -160,9 +138,15 @@ def _model_and_photos(folder: Path) -> list[Path]:
     # The model is not parsed here. A stray picture is one whose name it does not even contain.
     listed = b"".join(path.read_bytes() for path in models if path.stem == "images")
     roots = [folder / name for name in PHOTO_FOLDERS if (folder / name).is_dir()]
-    photos = [
-        path
-        for path in files_under(folder)
-        if any(map(path.is_relative_to, roots)) or os.fsencode(path.name) in listed
-    ]
-    return [*models, *photos]
+    files = list(files_under(folder))
+    in_roots = {path for path in files if any(map(path.is_relative_to, roots))}
+    named = _contained({os.fsencode(p.name) for p in files if p not in in_roots}, listed)
+    return [*models, *(p for p in files if p in in_roots or os.fsencode(p.name) in named)]
+
+
+def _contained(names: set[bytes], text: bytes) -> set[bytes]:
+    """With one search for each ending, since one for each name would take quadratic time."""
+    endings = {name[-4:] for name in names}
+    ends = {last: [m.end() for m in re.finditer(re.escape(last), text)] for last in endings}
+    shapes = {(name[-4:], len(name)) for name in names}
+    return names & {text[end - length : end] for last, length in shapes for end in ends[last]}

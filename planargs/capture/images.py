@@ -40,15 +40,10 @@ def sensor_orientation(path: Path) -> int:
     return undoing(turn) if turn in range(1, 9) else 1
 
 
-def decode(path: Path, size: tuple[int, int]) -> UInt8[np.ndarray, "height width 3"]:
-    """The photo, shrunk to `size` by area averaging."""
-    return decode_with_alpha(path, size)[0]
-
-
 def decode_with_alpha(
     path: Path, size: tuple[int, int]
 ) -> tuple[UInt8[np.ndarray, "height width 3"], Bool[np.ndarray, "height width"] | None]:
-    """Also which pixels have no wholly transparent part, if the file has transparency."""
+    """The photo shrunk to `size`, and if it has transparency, its pixels with no clear part."""
     with opened(path) as image:
         turn = _pillows_turn(image)
     size = oriented_size(size, turn)

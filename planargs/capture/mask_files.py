@@ -30,12 +30,26 @@ def find_masks(folder: Path, names: Sequence[str]) -> dict[str, Path]:
     beside = [path for path in files if not any(map(path.is_relative_to, roots))]
     shelves = [_by_name(root, files) for root in roots]
     shelves += [_by_name(root, beside) for root in (*_photo_roots(folder), folder)]
+    # A transforms.json may keep all its photos in a folder such as rgb/, which masks/ then lacks.
+    share_top = len({name.partition("/")[0] for name in names}) == 1
     found = {}
     for name in names:
         keys = _mask_names(name)
+        keys += _mask_names(name.partition("/")[2]) if share_top and "/" in name else []
         if masks := [shelf[key] for shelf in shelves for key in keys if key in shelf]:
             found[name] = masks[0]
     return found
+
+
+def unused_masks(folder: Path, used: Iterable[Path | None]) -> list[str]:
+    """A line for the masks that belong to no photo, whose user expects them to count."""
+    stems = {path.name.partition(".")[0] for path in used if path}
+    strays = [path for path in mask_files(folder) if path.name.partition(".")[0] not in stems]
+    if not strays:
+        return []
+    first = strays[0].relative_to(folder).as_posix()
+    more = f" and {len(strays) - 1} more" * (len(strays) > 1)
+    return [f"{first}{more}: no photo that is used has a name that fits this mask"]
 
 
 def _photo_roots(folder: Path) -> list[Path]:

@@ -13,7 +13,6 @@ from planargs.capture.image_file import with_pixels
 from planargs.capture.images import UNREADABLE, exif_orientation, image_size, sensor_orientation
 from planargs.capture.orientation import oriented, oriented_size, undoing
 from planargs.core.errors import PlanargsError
-from planargs.core.progress import note
 from planargs.scene.masks import Mask, resize_mask
 from planargs.scene.scene import View
 
@@ -65,18 +64,19 @@ def painted_over(
     return np.where(mask[..., None], image, _spread(weighted).round().astype(np.uint8))
 
 
-def note_mask_doubts(views: Sequence[View]) -> None:
-    """Warn of masks that look inverted, and stop if they leave nothing."""
+def mask_doubts(views: Sequence[View]) -> list[str]:
+    """A warning of masks that look inverted. Stops if they leave nothing."""
     shares = [1.0 if view.mask is None else float(view.mask.mean()) for view in views]
     remedy = "Black or transparent means ignore: if it marks what to keep, invert the masks."
     if views and not any(shares):
         raise PlanargsError(f"The masks hide all of every photo, such as {views[0].name}. {remedy}")
     dark = [view.name for view, share in zip(views, shares, strict=True) if share < 1 - _NEARLY_ALL]
-    if dark:
-        note(
-            f"Masks hide over {_NEARLY_ALL:.0%} of {len(dark)} of {len(views)} photos, such as "
-            f"{dark[0]}. {remedy}"
-        )
+    if not dark:
+        return []
+    return [
+        f"Masks hide over {_NEARLY_ALL:.0%} of {len(dark)} of {len(views)} photos, such as "
+        f"{dark[0]}. {remedy}"
+    ]
 
 
 def _spread(weighted: np.ndarray) -> np.ndarray:

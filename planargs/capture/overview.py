@@ -13,6 +13,7 @@ from planargs.capture.capture import checked, read_poses
 from planargs.capture.checks import Findings
 from planargs.capture.data import Capture, Picture
 from planargs.capture.forms import Form
+from planargs.capture.masks import mask_doubts
 from planargs.capture.pixels import picture_size
 from planargs.capture.sfm import cost
 from planargs.capture.unposed import photo_paths, usable_pictures
@@ -41,7 +42,7 @@ class Overview:
 
 def overview_of(form: Form, scratch: Path) -> Overview:
     if form.kind == "video":
-        return _of_videos(form.media)
+        return replace(_of_videos(form.media), skipped=list(form.unused))
     if form.kind == "photos":
         pictures, skipped = usable_pictures(form, photo_paths(form))
         seen = _of_pictures("photos", pictures, skipped, checks.check_pictures(pictures))
@@ -65,6 +66,7 @@ def _of_pictures(
     width, height = sizes[0]
     words = f"{what} of {width}×{height}" + " and other sizes" * (len(sizes) > 1)
     masks = sum(picture.mask is not None for picture in pictures)
+    findings.warnings += mask_doubts(findings.sample)
     return Overview(words, len(pictures), width * height, masks, skipped, findings)
 
 

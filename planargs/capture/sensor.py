@@ -27,7 +27,7 @@ def read_sensor_depth(capture: Capture, scene: Scene) -> Estimates:
     maps = _read_maps(capture, scene.views, _DEPTH_PIXELS)
     if lacking := [view.name for i, view in enumerate(scene.views) if i not in maps]:
         note(
-            f"Sensor depth is missing, empty or damaged for {len(lacking)} of "
+            f"Sensor depth is missing, empty, turned or damaged for {len(lacking)} of "
             f"{len(scene.views)} photos, such as {lacking[0]}."
         )
     unit = np.float32(scene.frame.unit)
@@ -72,5 +72,9 @@ def _read_map(photo: Photo, camera: Camera) -> Float[np.ndarray, "height width"]
         return None
     if values.ndim != 2 or min(values.shape) < _LEAST_SIDE:
         return None
-    depth = undistorted(values, photo.depth.lens or photo.lens, camera, beyond=0)
+    lens = photo.depth.lens or photo.lens
+    # A map may be stretched, as sensors have sizes of their own, but one on its side fits nothing.
+    if (values.shape[1] - values.shape[0]) * (lens.width - lens.height) < 0:
+        return None
+    depth = undistorted(values, lens, camera, beyond=0)
     return np.where(np.isfinite(depth) & (depth > 0), depth, 0)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from planargs.capture.camera_values import OPENGL_AXES, inverted_pose, number
 from planargs.capture.companions import DEPTH_KEY, MASK_KEY, companion_files
 from planargs.capture.data import Capture, Photo, Points
+from planargs.capture.depth_files import depth_file
 from planargs.capture.files import PHOTO_FOLDERS, TEST_SPLIT, find_photo, read_frames
 from planargs.capture.images import UNREADABLE, image_size
 from planargs.capture.lens import Lens, require_supported
-from planargs.capture.scans.cameras import OPENGL_AXES, inverted_pose, number
-from planargs.capture.scans.depth_files import depth_file
 from planargs.core.errors import PlanargsError
 from planargs.core.progress import note
 

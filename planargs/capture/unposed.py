@@ -8,10 +8,10 @@ import numpy as np
 
 from planargs.capture.capture import header_fault
 from planargs.capture.data import Photo, Picture, Points
-from planargs.capture.forms import Form, photo_root
+from planargs.capture.forms import Form
 from planargs.capture.images import exif_orientation
 from planargs.capture.lens import Lens
-from planargs.capture.mask_files import find_masks
+from planargs.capture.mask_files import find_masks, unused_masks
 from planargs.capture.masks import mask_orientation
 from planargs.core.errors import PlanargsError
 from planargs.core.files import read_arrays, write_arrays
@@ -22,14 +22,14 @@ _MIRRORED = (2, 4, 5, 7)
 
 
 def photo_paths(form: Form) -> dict[str, Path]:
-    root = photo_root(form.place)
+    root = form.root or form.place
     return {path.relative_to(root).as_posix(): path for path in form.media}
 
 
 def usable_pictures(form: Form, paths: Mapping[str, Path]) -> tuple[list[Picture], list[str]]:
     """The pictures at `paths` with their masks, and a line for each file that is left out."""
     masks = find_masks(form.place, list(paths))
-    pictures, skipped = [], []
+    pictures, skipped = [], list(form.unused)
     for name, path in paths.items():
         if fault := header_fault(path):
             skipped.append(f"{name}: {fault}")
@@ -46,8 +46,7 @@ def usable_pictures(form: Form, paths: Mapping[str, Path]) -> tuple[list[Picture
             f"{form.place} has too few {what}: {len(pictures)}, where at least {MIN_VIEWS} are "
             f"needed.{lost} Walk round the room, and take a photo at every step."
         )
-    skipped += [f"{path.name}: a video, where the photos are used" for path in form.unused]
-    return pictures, skipped
+    return pictures, skipped + unused_masks(form.place, masks.values())
 
 
 def save_poses(path: Path, photos: Sequence[Photo], points: Points) -> None:

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from planargs.capture.files import natural_order
+from planargs.capture.files import PHOTO_FOLDERS, natural_order
 from planargs.capture.forms import Form, is_archive
 from planargs.core.errors import PlanargsError
 from planargs.core.limits import MIN_VIEWS, require_few_enough
 from planargs.core.progress import note
 from planargs.pipeline.job import FRAMES, POSES_FILE, SCENE_FILE, UNPACKED, Inputs, Job, Product
+from planargs.pipeline.wishes import SENSOR
 from planargs.pipeline.workspace import Workspace
 from planargs.scene.scene import save_scene
 
@@ -37,11 +38,13 @@ def unpack_archive(job: Job) -> Product:
 
     unpack(job.photos, job.scratch / "content")
 
-    def move(folder: Path) -> None:
-        shutil.rmtree(folder, ignore_errors=True)
-        (job.scratch / "content").rename(folder)
+    def move(stamp: Path) -> None:
+        shutil.rmtree(stamp.parent, ignore_errors=True)
+        (job.scratch / "content").rename(stamp.parent)
+        stamp.touch()
 
-    return Product({UNPACKED: move})
+    # One file stands for all, since every command looks for each file of a stage.
+    return Product({f"{UNPACKED}/.complete": move})
 
 
 def frame_inputs(job: Job) -> Inputs | None:
@@ -51,7 +54,6 @@ def frame_inputs(job: Job) -> Inputs | None:
 def take_frames(job: Job) -> Product:
     from planargs.capture.capture import read_poses
     from planargs.capture.video.frames import write_chosen_frames, write_frames_at
-    from planargs.capture.video.probe import probe
 
     form = _form(job)
     if form.scan and form.scan.video:
@@ -61,8 +63,6 @@ def take_frames(job: Job) -> Product:
         names = [path.name for path in targets.values() if path.exists()]
     else:
         names = []
-        for video in form.media:
-            probe(video)  # A bad last video must not wait for the others.
         for number, video in enumerate(form.media, start=1):
             prefix = f"{number}-" if len(form.media) > 1 else ""
             names += write_chosen_frames(video, job.scratch, prefix)
@@ -82,13 +82,21 @@ def find_poses(job: Job) -> Product:
     from planargs.capture.unposed import save_poses
 
     is_video = _form(job).kind == "video"
-    pictures, _ = _pictures(job)
+    pictures, skipped = _pictures(job)
     note(f"{'Chose' if is_video else 'Found'} {len(pictures)} {_noun(job)} without poses.")
+    if job.photos.name in PHOTO_FOLDERS:
+        note("If the folder above holds their poses, give that folder to use them.")
+    _note_skipped(skipped)
     check_pictures(pictures).announce()
     solved = poses.find_poses(pictures, is_video, job.scratch)
     facts = {"posed": len(solved.photos), "failed": solved.failed, **solved.facts}
     save = partial(save_poses, photos=solved.photos, points=solved.points)
     return Product({POSES_FILE: save}, facts)
+
+
+def scene_inputs(job: Job) -> Inputs:
+    """A sensor can stand in for the points that the photos lack."""
+    return {"holdout": job.holdout} | ({"sensor": True} if job.sources.depth == SENSOR else {})
 
 
 def read_photos(job: Job) -> Product:
@@ -98,14 +106,15 @@ def read_photos(job: Job) -> Product:
     from planargs.depth.poses import refine_poses
 
     capture = capture_of(job)
+    if job.sources.depth != SENSOR:
+        capture = replace(capture, photos=[replace(p, depth=None) for p in capture.photos])
     facts: dict[str, Any] = {}
     if _form(job).has_poses:
         note(f"Found {len(capture.photos)} posed photos: {capture.source}.")
+        _note_skipped(capture.skipped)
         check_capture(capture).announce()
     else:
         facts["share_posed"] = _share_posed(job)
-    if capture.skipped:
-        note(f"Skipped {_some(capture.skipped, _NAMES_SHOWN, '; ', 'report.json')}.")
     given = build_scene(capture, job.settings.photos.max_pixels, job.holdout)
     scene = refine_poses(given) if job.settings.photos.poses == "refine" else given
     loaded = {view.name for view in scene.views + scene.held_out}
@@ -166,6 +175,7 @@ def _share_posed(job: Job) -> float:
     said = f"{posed} of {total} {_noun(job)} ({100 * posed // total}%) could be posed"
     if posed >= MIN_VIEWS and (posed >= LEAST_SHARE_POSED * total or job.allow_partial):
         note(f"{said}.")
+        _note_skipped([f"{name}: {reason}" for name, reason in failed.items()])
         return round(posed / total, 4)
     by_reason: dict[str, list[str]] = {}
     for name, reason in failed.items():
@@ -183,6 +193,11 @@ def _pose_facts(job: Job) -> dict[str, Any]:
     record = Workspace(job.out).record("poses")
     assert record is not None
     return record.facts
+
+
+def _note_skipped(lines: Sequence[str]) -> None:
+    if lines:
+        note(f"Skipped {_some(lines, _NAMES_SHOWN, '; ', 'report.json')}.")
 
 
 def _some(items: Sequence[str], count: int, between: str, listed_in: object) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from planargs.capture.archive import unpacked_root
+from planargs.capture.archive import require_within_limits, unpacked_root
 from planargs.capture.forms import Form, input_files, is_archive, no_capture, recognise
 from planargs.core.errors import PlanargsError
 from planargs.core.limits import MOST_VIEWS
@@ -142,6 +142,8 @@ def _find_inputs(request: Request, wishes: Wishes) -> tuple[Form | None, str | N
             )
         return None, None
     if is_archive(scene):
+        if not is_output(request.folder):
+            require_within_limits(scene)
         return None, content_digest(scene, [scene])
     if (form := recognise(scene)) is None:
         if request.out is not None or not Workspace(request.folder).record("scene"):
@@ -151,11 +153,23 @@ def _find_inputs(request: Request, wishes: Wishes) -> tuple[Form | None, str | N
     if wishes.depth and wishes.depth.startswith("./"):
         form = form.without_maps_in(scene / wishes.depth)
     paths = input_files(form)
-    if len(paths) > MOST_VIEWS and form.kind in ("transforms", "colmap"):
+    _refuse_before_hashing(form, len(paths), is_output(request.folder))
+    if form.scan:  # Its paths may be absolute where the masks' are not.
+        return form, content_digest(scene.absolute(), [path.absolute() for path in paths])
+    return form, content_digest(form.place, paths)
+
+
+def _refuse_before_hashing(form: Form, files: int, has_run: bool) -> None:
+    """What is beyond a limit is large, and its hash would take long."""
+    if files > MOST_VIEWS and form.kind in ("transforms", "colmap"):
         from planargs.capture.capture import read_poses
 
-        read_poses(form)  # It refuses too many views, which should not wait for their hash.
-    return form, content_digest(form.scan.root if form.scan else form.place, paths)
+        read_poses(form)
+    elif form.kind == "video" and not has_run:
+        from planargs.capture.video.probe import probe
+
+        for video in form.media:
+            probe(video)
 
 
 def _require_stored_scene(request: Request, workspace: Workspace) -> None:

@@ -95,9 +95,7 @@ STAGES = {
         capture_stages.pose_inputs,
         saving="Use fewer photos",
     ),
-    "scene": Stage(
-        "poses", "photos", capture_stages.read_photos, lambda job: {"holdout": job.holdout}
-    ),
+    "scene": Stage("poses", "photos", capture_stages.read_photos, capture_stages.scene_inputs),
     "estimate": Stage(
         "scene",
         "models",

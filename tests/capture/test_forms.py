@@ -3,6 +3,7 @@
 import pytest
 from capture import samples
 
+from planargs.capture.capture import read_capture
 from planargs.capture.files import MARKER
 from planargs.capture.forms import input_files, no_capture, recognise
 from planargs.capture.unposed import photo_paths
@@ -24,7 +25,7 @@ def test_photos_are_keyed_by_their_whole_path_and_nothing_else_is_one(tmp_path):
     form = recognise(touch(tmp_path, *photos, *masks, *others, *outputs))
     assert (form.kind, list(photo_paths(form))) == ("photos", photos)
     assert set(input_files(form)) == {tmp_path / name for name in photos + masks}
-    assert form.unused == (tmp_path / "a/1.MOV",)
+    assert form.unused == ("a/1.MOV: a video, where the photos are used",)
 
 
 def test_the_users_depth_maps_are_no_photos(tmp_path):
@@ -38,8 +39,31 @@ def test_shrunk_copies_do_not_double_the_photos(tmp_path):
     assert len(recognise(tmp_path).media) == 3
 
 
-def test_videos_win_over_a_thumbnail(tmp_path):
-    form = recognise(touch(tmp_path, "10.mp4", "2.MOV", "cover.jpg"))
+def test_images_is_the_folder_of_photos_only_if_it_has_most_of_them(tmp_path):
+    touch(tmp_path, "images/1.jpg", "images/2.jpg", "images/3.jpg", "plan.png", "images/3.dng")
+    assert list(photo_paths(form := recognise(tmp_path))) == ["1.jpg", "2.jpg", "3.jpg"]
+    assert [line.split(":")[0] for line in form.unused] == ["images/3.dng", "plan.png"]
+    assert len(recognise(touch(tmp_path, "a.jpg", "b.jpg", "c.jpg")).media) == 7
+
+
+def test_a_file_of_a_scanning_app_does_not_hide_the_users_own_poses(tmp_path):
+    touch(samples.write_transforms_scene(tmp_path), "rgb.mp4", "depth.bin", "odometry.csv")
+    assert recognise(tmp_path).kind == "transforms"
+
+
+def test_masks_find_photos_in_a_folder_of_any_name_or_are_listed(tmp_path):
+    with samples.editing(samples.write_transforms_scene(tmp_path) / "transforms.json") as document:
+        for frame in document["frames"]:
+            frame["file_path"] = frame["file_path"].replace("images", "rgb")
+    (tmp_path / "images").rename(tmp_path / "rgb")
+    samples.write_photos(tmp_path / "masks", ["1.png", "mask2.png"])
+    capture = read_capture(tmp_path)
+    assert [photo.mask for photo in capture.photos[:2]] == [tmp_path / "masks/1.png", None]
+    assert [line.split(":")[0] for line in capture.skipped] == ["masks/mask2.png"]
+
+
+def test_videos_win_over_a_few_snapshots(tmp_path):
+    form = recognise(touch(tmp_path, "10.mp4", "2.MOV", "a.jpg", "b.jpg", "c.jpg"))
     assert (form.kind, [path.name for path in form.media]) == ("video", ["2.MOV", "10.mp4"])
     assert recognise(tmp_path / "10.mp4").media == (tmp_path / "10.mp4",)
 

@@ -14,12 +14,11 @@ from planargs.capture.capture import read_capture
 from planargs.capture.data import Photo, Picture
 from planargs.capture.lens import Lens
 from planargs.capture.mask_files import find_masks, mask_files
-from planargs.capture.masks import note_mask_doubts
+from planargs.capture.masks import mask_doubts
 from planargs.capture.pixels import read_pixels
 from planargs.capture.published import read_published_masks
 from planargs.capture.views import load_view
 from planargs.core.errors import PlanargsError
-from planargs.core.progress import listening
 from planargs.scene.scene import View
 
 SIZE = (96, 64)
@@ -130,16 +129,12 @@ def test_dark_masks_get_one_warning_and_black_ones_stop():
     def views(*masks):
         return [View(f"{index}.jpg", None, PHOTO, mask) for index, mask in enumerate(masks)]
 
-    events = []
-    with listening(events.append):
-        note_mask_doubts(views(KEPT, None, KEPT))
-        assert not events
-        note_mask_doubts(views(None, ~KEPT, ~KEPT))
-    (warning,) = events
-    assert "2 of 3 photos, such as 1.jpg" in warning.text
-    assert "invert" in warning.text
+    assert mask_doubts(views(KEPT, None, KEPT)) == []
+    (warning,) = mask_doubts(views(None, ~KEPT, ~KEPT))
+    assert "2 of 3 photos, such as 1.jpg" in warning
+    assert "invert" in warning
     with pytest.raises(PlanargsError, match="hide all of every photo"):
-        note_mask_doubts(views(KEPT & False, KEPT & False))
+        mask_doubts(views(KEPT & False, KEPT & False))
 
 
 @pytest.mark.parametrize("form", ["colmap", "transforms", "mask_path"])

@@ -143,10 +143,10 @@ def test_many_cores_decode_in_bounded_memory(tmp_path, suffix):
     script = f"""
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from planargs.capture.images import decode
+from planargs.capture.images import decode_with_alpha
 from planargs.core.memory import PeakMemory
 with PeakMemory() as peak, ThreadPoolExecutor(64) as pool:
-    list(pool.map(lambda _: decode(Path({str(path)!r}), (1600, 1200)).shape, range(64)))
+    list(pool.map(lambda _: len(decode_with_alpha(Path({str(path)!r}), (1600, 1200))), range(64)))
 print(peak.megabytes)
 """
     # As many of glibc's heaps as a machine of 64 cores has.

@@ -5,7 +5,7 @@ import pycolmap
 import pytest
 from PIL import Image
 
-from planargs.capture.images import decode
+from planargs.capture.images import decode_with_alpha
 from planargs.capture.lens import Lens, plan_undistortion
 
 WIDTH, HEIGHT = 240, 180
@@ -55,6 +55,10 @@ def test_every_pixel_shows_what_its_ray_sees(tmp_path, model, params, max_pixels
         margin = np.minimum(pixels, (WIDTH, HEIGHT) - pixels).min()
         assert margin >= 0
         assert margin < 1.5 or np.abs(side[:, :2]).max(axis=1).min() > 1.7
+
+
+def decode(path, size):
+    return decode_with_alpha(path, size)[0]
 
 
 def test_a_lens_that_folds_the_whole_photo_is_refused():

@@ -8,7 +8,7 @@ import av
 import numpy as np
 from jaxtyping import Float
 
-from planargs.capture.scans.depth_files import trusted
+from planargs.capture.depth_files import trusted
 
 _LONE_CHANNEL = re.compile(rb"(channels\0chlist\0\x13\0\0\0)[A-Z]")
 

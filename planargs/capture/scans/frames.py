@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 from jaxtyping import Float
 
+from planargs.capture.camera_values import inverted_pose
 from planargs.capture.data import Capture, Photo, Points, SensorDepth
 from planargs.capture.files import PHOTO_SUFFIXES
 from planargs.capture.images import UNREADABLE, image_size
 from planargs.capture.lens import Lens
-from planargs.capture.scans.cameras import inverted_pose
 from planargs.capture.scans.scan import Scan, files_in
 from planargs.capture.scans.text import damaged
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from planargs.capture.companions import companion_files
 from planargs.capture.files import (
-    MARKER,
     colmap_models,
     files_under,
     find_photo,
+    folders_in,
     read_frames,
     transforms_files,
 )
@@ -27,6 +27,7 @@ from planargs.capture.scans.scan import (
     files_in,
     mushroom_transforms,
 )
+from planargs.core.errors import PlanargsError
 
 __all__ = ["Scan", "find_scan", "scan_files"]
 
@@ -44,15 +45,18 @@ _PLACES = (
 )
 """Where each source may lie in the folder that is given, in order of preference."""
 
+_INTRINSICS = (
+    "intrinsic intrinsic_color.txt intrinsic_depth.txt intrinsics_color.txt intrinsics_depth.txt"
+)
 _PARTS = {
     POLYCAM: "corrected_images corrected_cameras images cameras depth confidence",
     RECORD3D: "metadata metadata.json rgbd rgb depth",
     STRAY: "odometry.csv camera_matrix.csv depth confidence",
-    SCANNET: "intrinsic intrinsic_color.txt intrinsic_depth.txt pose color depth",
+    SCANNET: f"{_INTRINSICS} pose color depth",
     SCANNETPP_DSLR: "colmap train_test_lists.json resized_images resized_anon_masks",
     SCANNETPP_IPHONE: "colmap rgb rgb_masks depth",
     REPLICA: "traj.txt results",
-    MUSHROOM: "test.txt intrinsic intrinsic_color.txt intrinsic_depth.txt pose images depth",
+    MUSHROOM: f"test.txt {_INTRINSICS} pose images depth",
 }
 
 
@@ -68,9 +72,12 @@ def find_scan(folder: Path) -> Scan | None:
             try:
                 if scan := recognise(place):
                     return scan
-            except IncompleteScan as problem:
+            except PlanargsError as problem:
                 problems.append(problem)
-    if transforms_files(folder) or colmap_models(folder):
+    # ScanNet++ has a model of its own in colmap/, which is no use while its photos are packed.
+    is_packed = any(not isinstance(problem, IncompleteScan) for problem in problems)
+    own = [m for m in colmap_models(folder) if not (is_packed and m[0].parent.name == "colmap")]
+    if transforms_files(folder) or own:
         return None
     if problems:
         raise problems[0]
@@ -102,11 +109,7 @@ def _without_unposed_frames(files: list[Path]) -> list[Path]:
 
 def _only_folder(folder: Path) -> Path | None:
     """The folder that an archive wraps its content in."""
-    inner = [
-        path
-        for path in folder.glob("[!.]*")
-        if path.is_dir() and path.name not in ("__MACOSX", "truth") and not (path / MARKER).exists()
-    ]
+    inner = folders_in(folder)
     return (
         inner[0] if len(inner) == 1 and not inner[0].is_symlink() and not files_in(folder) else None
     )

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from planargs.capture.data import Capture
+from planargs.capture.depth_files import depth_file
 from planargs.capture.files import read_frames
-from planargs.capture.scans.depth_files import depth_file
 from planargs.capture.scans.frames import MAP_SUFFIXES, by_stem, unposed
 from planargs.capture.scans.scan import Scan, mushroom_transforms
 from planargs.capture.scans.scannet import read_scannet

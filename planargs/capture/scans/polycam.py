@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from planargs.capture.camera_values import OPENGL_AXES, number, numbers, pinhole
 from planargs.capture.data import Capture
-from planargs.capture.scans.cameras import OPENGL_AXES, number, numbers, pinhole
-from planargs.capture.scans.depth_files import depth_file
+from planargs.capture.depth_files import depth_file
 from planargs.capture.scans.frames import MAP_SUFFIXES, Frames, blaming, by_stem
 from planargs.capture.scans.scan import Scan
 from planargs.capture.scans.text import read_object

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from planargs.capture.data import Capture, SensorDepth
-from planargs.capture.scans.cameras import (
+from planargs.capture.camera_values import (
     OPENGL_AXES,
     number,
     numbers,
@@ -15,6 +14,7 @@ from planargs.capture.scans.cameras import (
     pinhole_terms,
     pose_matrix,
 )
+from planargs.capture.data import Capture, SensorDepth
 from planargs.capture.scans.exr import read_exr
 from planargs.capture.scans.frames import Frames, blaming, numbered
 from planargs.capture.scans.record3d_depth import read_packed

@@ -7,7 +7,7 @@ import lzfse
 import numpy as np
 from jaxtyping import Float
 
-from planargs.capture.scans.depth_files import trusted
+from planargs.capture.depth_files import trusted
 
 _MOST_BYTES = 64_000_000
 """Unpacked. The largest real map has about a fiftieth of it."""

@@ -1,8 +1,8 @@
 """Replica as NICE-SLAM rendered it: one fixed camera, and a line of traj.txt for each frame."""
 
+from planargs.capture.camera_values import OPENCV_AXES, pinhole
 from planargs.capture.data import Capture
-from planargs.capture.scans.cameras import OPENCV_AXES, pinhole
-from planargs.capture.scans.depth_files import depth_file
+from planargs.capture.depth_files import depth_file
 from planargs.capture.scans.frames import MAP_SUFFIXES, Frames, blaming, numbered
 from planargs.capture.scans.scan import Scan
 from planargs.capture.scans.text import read_table

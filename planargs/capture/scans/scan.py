@@ -40,7 +40,12 @@ def first_file(folder: Path, *names: str) -> Path | None:
 
 
 def scannet_intrinsics(folder: Path, camera: str) -> Path | None:
-    return first_file(folder, f"intrinsic/intrinsic_{camera}.txt", f"intrinsic_{camera}.txt")
+    return first_file(
+        folder,
+        f"intrinsic/intrinsic_{camera}.txt",
+        f"intrinsic_{camera}.txt",
+        f"intrinsics_{camera}.txt",
+    )
 
 
 def mushroom_transforms(folder: Path) -> Path | None:

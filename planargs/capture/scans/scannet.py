@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from planargs.capture.camera_values import OPENCV_AXES, pinhole_terms, unsized_pinhole
 from planargs.capture.data import Capture
+from planargs.capture.depth_files import depth_file
 from planargs.capture.lens import Lens
-from planargs.capture.scans.cameras import OPENCV_AXES, pinhole_terms, unsized_pinhole
-from planargs.capture.scans.depth_files import depth_file
 from planargs.capture.scans.frames import MAP_SUFFIXES, Frames, blaming, first_size, numbered
 from planargs.capture.scans.scan import Scan, scannet_intrinsics
 from planargs.capture.scans.text import read_matrix

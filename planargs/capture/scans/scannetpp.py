@@ -5,8 +5,8 @@ from pathlib import Path
 
 from planargs.capture.colmap import read_colmap
 from planargs.capture.data import Capture
+from planargs.capture.depth_files import depth_file
 from planargs.capture.files import colmap_models
-from planargs.capture.scans.depth_files import depth_file
 from planargs.capture.scans.frames import MAP_SUFFIXES, by_stem, unposed
 from planargs.capture.scans.scan import Scan
 from planargs.capture.scans.text import damaged, read_object

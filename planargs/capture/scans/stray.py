@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from planargs.capture.camera_values import OPENCV_AXES, pinhole_terms, pose_matrix, unsized_pinhole
 from planargs.capture.data import Capture
-from planargs.capture.scans.cameras import OPENCV_AXES, pinhole_terms, pose_matrix, unsized_pinhole
-from planargs.capture.scans.depth_files import depth_file
+from planargs.capture.depth_files import depth_file
 from planargs.capture.scans.frames import MAP_SUFFIXES, Frames, blaming, numbered
 from planargs.capture.scans.scan import Scan
 from planargs.capture.scans.text import ODOMETRY_POSE, damaged, read_matrix, read_odometry
