@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from planargs.core.progress import note
 
 _ENOUGH = 0.9
 """With a smaller share of the photos posed, a more sensitive attempt follows."""
+_PHOTOS_AT_ONCE = 8
+"""Bounds the memory on many cores: SIFT takes up to 250 MB for a photo."""
 _NO_DISTORTION = 0.5
 """In places. A lens that moves its corners by less is not worth resampling the photos for."""
 
@@ -59,13 +62,16 @@ def find_poses(pictures: Sequence[Picture], in_sequence: bool, scratch: Path) ->
 def _solve(
     pictures: Sequence[Picture], in_sequence: bool, scratch: Path, sensitive: bool
 ) -> Solution:
+    room = Semaphore(_PHOTOS_AT_ONCE)
+
     def features_of(index: int) -> Features | str:
-        try:
-            shot = read_grey(pictures[index], sensitive)
-        except UNREADABLE:
-            return reasons.DAMAGED
-        # Outside the `try`, since a full disk raises the same error as a damaged file.
-        features = find_features(shot, scratch / str(index), sensitive)
+        with room:
+            try:
+                shot = read_grey(pictures[index], sensitive)
+            except UNREADABLE:
+                return reasons.DAMAGED
+            # Outside the `try`, since a full disk raises the same error as a damaged file.
+            features = find_features(shot, scratch / str(index), sensitive)
         return features if len(features.keypoints) >= LEAST_MATCHES else reasons.BARE
 
     found = parallel_map(features_of, range(len(pictures)), "Finding features")
