@@ -57,6 +57,7 @@ def test_a_messy_folder_is_posed_silently_and_alike_on_any_number_of_cores(
         seen = solution.points.positions[solution.points.seen_in[photo.name]]
         assert len(seen) > 50 and camera.sees(seen).all()
     assert json.loads(json.dumps(solution.facts))["median_error_pixels"] < 0.2
+    assert not solution.facts["in_sequence"]
     assert capfd.readouterr() == ("", "")
 
     monkeypatch.setattr(parallel, "core_count", lambda: 5)
@@ -121,6 +122,14 @@ def test_turning_on_the_spot_poses_nothing_and_says_why(tmp_path, solve):
     solution = solve(capture(tmp_path, lens(), turns)[0])
     assert not solution.photos and set(solution.failed.values()) == {reasons.ON_THE_SPOT}
     assert len(solution.facts["attempts"]) == 2
+
+
+def test_a_focal_length_that_nothing_fixes_is_not_guessed(tmp_path, solve):
+    straight_on = [pose(np.array([0, 0, -1.5 + 0.25 * step]), 0) for step in range(4)]
+    assert not solve(capture(tmp_path, lens(), straight_on)[0]).photos
+    tagged, _ = capture(tmp_path, lens(), straight_on, "b", exif=exif(FocalLengthIn35mmFilm=28))
+    focals = [photo.lens.params[0] for photo in solve(tagged).photos]
+    assert focals == pytest.approx([230] * 4, rel=0.05)
 
 
 def test_bare_walls_pose_nothing_and_say_why(tmp_path, solve):

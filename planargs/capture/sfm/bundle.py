@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from scipy.sparse import bsr_array, csr_array, eye_array, triu
 from scipy.spatial.transform import Rotation
 
-from planargs.capture.sfm.cameras import LENS_TERMS, Cameras
+from planargs.capture.sfm.cameras import FOCAL, LENS_TERMS, Cameras
 from planargs.capture.sfm.normal_equations import accumulate, point_steps, solver, weigh
 from planargs.capture.sfm.sightings import Sightings
 
@@ -110,12 +110,14 @@ class Bundle:
         vars(self._cameras).update(vars(cameras))
         self._positions[self._points] = positions
 
-    def wobble(self, random: np.random.Generator) -> Float[np.ndarray, "free 6"]:
-        """A random turn and shift of the views, as large as the sightings' noise allows."""
+    def wobble(self, random: np.random.Generator) -> Float[np.ndarray, "free 7"]:
+        """A random turn, shift and zoom of each view, as large as the noise allows."""
         system, push = self._system(self._cameras, self._positions[self._points], random)
         diagonal = self._diagonal(system, _LEAST_DAMPING)
         step = solver(system, diagonal)(push.ravel() + random.normal(0, np.sqrt(diagonal)))
-        return step.reshape(push.shape)[: len(self._free), :6]
+        step, (views, lenses) = step.reshape(push.shape), self._nodes[self._free].T
+        focals = self._cameras.lenses[self._cameras.device[self._free], FOCAL]
+        return np.column_stack([step[views, :6], (lenses >= 0) * step[lenses, FOCAL] / focals])
 
     def _diagonal(self, system: bsr_array, damping: float) -> np.ndarray:
         return self._stiffness.ravel() + damping * (system.diagonal() + 1e-3)

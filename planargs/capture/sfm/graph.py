@@ -59,7 +59,10 @@ class Graph:
         """Try each view against its neighbours by name, by looks, and by shared links."""
         views = range(len(self))
         self.try_pairs((i, i + 1) for i in views)
-        self.in_sequence |= bool(np.mean([i + 1 in self.links[i] for i in views[:-1]]) > 0.6)
+        # In a small room any two photos may be linked, but only neighbours are also most alike.
+        best = self._alike[:, : np.clip(len(self) // 5, 2, 10)]
+        follows = [i + 1 in self.links[i] and i + 1 in best[i] for i in views[:-1]]
+        self.in_sequence |= bool(np.mean(follows) > 0.5)
         self.widen(views, 2, 5 if self.in_sequence else 8, 0)
         for step in (2, 4, 8, 16, 32):
             links = ((i, self.links[i].get(i + step)) for i in views)

@@ -14,6 +14,8 @@ _WOBBLES = 8
 _SPOT = 0.015
 """Views that are nearer to each other than this share of the depth stand on one spot."""
 _LEAST_SHARED = 5
+_ANGLE_PER_ZOOM = 0.4
+"""How far a ray near the edge turns, for each share by which the focal length changes."""
 
 
 def beyond_turns(model: Model, sightings: Sightings) -> Bool[np.ndarray, " view"]:
@@ -53,7 +55,7 @@ def looseness(model: Model, sightings: Sightings, freedom: Freedom) -> Float[np.
     wobbles = np.stack([bundle.wobble(random) for bundle in bundles], axis=2) / np.sqrt(2)
     depth = model.depth()
     centres = (cameras.centres[views] - np.median(cameras.centres[views], axis=0)) / depth
-    moves = np.hstack([-cameras.rotations[views].mT @ wobbles[:, :3], wobbles[:, 3:] / depth])
+    moves = np.hstack([-cameras.rotations[views].mT @ wobbles[:, :3], wobbles[:, 3:6] / depth])
     # What a turn, a shift and a scaling of the whole model would do to each view.
     whole = np.zeros((len(views), 6, 7))
     whole[:, :6, :6] = np.eye(6)
@@ -66,4 +68,8 @@ def looseness(model: Model, sightings: Sightings, freedom: Freedom) -> Float[np.
             ((moves - whole @ np.linalg.lstsq(rows, targets)[0]) ** 2).sum(axis=1).mean(axis=1)
         )
     # Drift is harmless as long as it is small beside the distance covered.
-    return errors / np.maximum(1, 0.5 * np.linalg.norm(centres, axis=1))
+    errors /= np.maximum(1, 0.5 * np.linalg.norm(centres, axis=1))
+    # A camera that never turns leaves its focal length free, which would stretch the room.
+    untagged = np.array([device.focal is None for device in model.graph.devices])
+    zooms = np.sqrt((wobbles[:, 6] ** 2).mean(axis=1)) * untagged[cameras.device[views]]
+    return np.maximum(errors, _ANGLE_PER_ZOOM * zooms)
