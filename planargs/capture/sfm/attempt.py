@@ -12,6 +12,7 @@ from planargs.capture.sfm.calibration import first_lenses
 from planargs.capture.sfm.graph import Graph
 from planargs.capture.sfm.growth import grow
 from planargs.capture.sfm.likeness import falsely_joined
+from planargs.capture.sfm.locating import relocate_weak_views
 from planargs.capture.sfm.loops import close_loops, match_nearby
 from planargs.capture.sfm.looseness import beyond_turns, looseness
 from planargs.capture.sfm.model import Model
@@ -67,6 +68,7 @@ def _completed(model: Model) -> tuple[Model, int]:
             break
     match_nearby(model, 2)
     model, loops = close_loops(model)
+    relocate_weak_views(model)
     model.retrack()
     model.adjust(5)
     return model, loops

@@ -8,7 +8,7 @@ from scipy.sparse import bsr_array, csr_array, eye_array, triu
 from scipy.spatial.transform import Rotation
 
 from planargs.capture.sfm.cameras import FOCAL, LENS_TERMS, Cameras
-from planargs.capture.sfm.normal_equations import accumulate, point_steps, solver, weigh
+from planargs.capture.sfm.normal_equations import accumulate, point_steps, solve, weigh
 from planargs.capture.sfm.sightings import Sightings
 
 _LONGEST_RUN = 20
@@ -90,7 +90,7 @@ class Bundle:
             system, gradient = self._system(cameras, positions)
             while damping < 10:
                 try:
-                    step = solver(system, self._diagonal(system, damping))(-gradient.ravel())
+                    step = solve(system, self._diagonal(system, damping), -gradient.ravel(), 1e-2)
                 except np.linalg.LinAlgError:
                     step = np.zeros(gradient.size)
                 moved, followed = (
@@ -114,7 +114,7 @@ class Bundle:
         """A random turn, shift and zoom of each view, as large as the noise allows."""
         system, push = self._system(self._cameras, self._positions[self._points], random)
         diagonal = self._diagonal(system, _LEAST_DAMPING)
-        step = solver(system, diagonal)(push.ravel() + random.normal(0, np.sqrt(diagonal)))
+        step = solve(system, diagonal, push.ravel() + random.normal(0, np.sqrt(diagonal)), 1e-6)
         step, (views, lenses) = step.reshape(push.shape), self._nodes[self._free].T
         focals = self._cameras.lenses[self._cameras.device[self._free], FOCAL]
         return np.column_stack([step[views, :6], (lenses >= 0) * step[lenses, FOCAL] / focals])

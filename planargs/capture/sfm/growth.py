@@ -7,21 +7,20 @@ result, so a false one between look-alike places is outvoted instead of folding 
 from collections.abc import Iterator
 
 import numpy as np
-import pycolmap
 
 from planargs.capture.sfm.bundle import Bundle, Freedom
-from planargs.capture.sfm.cameras import FOCAL, Indices
+from planargs.capture.sfm.cameras import Indices
 from planargs.capture.sfm.likeness import confirmed_share
-from planargs.capture.sfm.model import ROUGH_LENS, TOLERANCE, Model
+from planargs.capture.sfm.locating import choose_focal, locate, matched_points
+from planargs.capture.sfm.model import ROUGH_LENS, Model
 
 _GROWTH = 1.5
 """The whole model is adjusted each time that it has grown by this factor."""
-_LEAST_POINTS, _AMPLE_POINTS = 10, 60
+_AMPLE_POINTS = 60
 _WINDOW = 5
 _CLEAR_SHARE = 0.15
 """A view that shares less with its best link must also look like it elsewhere."""
 _CONFIRMED = 0.6
-_UNIT_CAMERA = pycolmap.Camera(model="SIMPLE_PINHOLE", width=1, height=1, params=[1, 0, 0])
 
 
 def grow(model: Model, allowed: np.ndarray, limit: int) -> Iterator[int]:
@@ -49,32 +48,6 @@ def grow(model: Model, allowed: np.ndarray, limit: int) -> Iterator[int]:
         if _join(model, view):
             reconsider([view])
             yield view
-
-
-def locate(
-    model: Model, view: int, features: Indices, points: Indices
-) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The rotation and centre at which the view's `features` see `points`, and which of them do."""
-    cameras = model.cameras
-    rays = cameras.local_rays(np.full(len(features), view), model.graph.places[features])
-    if len(features) < _LEAST_POINTS:
-        return None
-    options = pycolmap.AbsolutePoseEstimationOptions()
-    options.ransac.max_error = 1.5 * TOLERANCE / cameras.lenses[cameras.device[view], FOCAL]
-    options.ransac.min_num_trials, options.ransac.max_num_trials = 30, 300
-    options.ransac.random_seed = 0
-    flat = rays[:, :2] / np.maximum(rays[:, 2:], 0.05)
-    found = pycolmap.estimate_absolute_pose(flat, model.positions[points], _UNIT_CAMERA, options)
-    if found is None:
-        return None
-    fits = found["inlier_mask"]
-    if len(np.unique(features[fits])) < max(_LEAST_POINTS, 0.3 * len(np.unique(features))):
-        return None
-    return *rotation_and_centre(found["cam_from_world"]), fits
-
-
-def rotation_and_centre(camera_from_world: pycolmap.Rigid3d) -> tuple[np.ndarray, np.ndarray]:
-    return camera_from_world.rotation.matrix(), np.array(camera_from_world.inverse().translation)
 
 
 def _sponsors(model: Model, view: int) -> list[int]:
@@ -115,28 +88,14 @@ def _join(model: Model, view: int) -> bool:
 def _place(model: Model, view: int, sponsors: list[int]) -> tuple[Indices, Indices] | None:
     """Move the view to where it fits the first sponsor. Returns its features and their points."""
     graph = model.graph
-    links = [graph.links[view][other] for other in sponsors]
-    seen = np.hstack([(link.own, model.point_of[link.other]) for link in links])
-    features, points = np.unique(seen[:, seen[1] >= 0], axis=1)
+    features, points = matched_points(model, view, sponsors)
     if not model.posed[graph.device == graph.device[view]].any():
-        _choose_focal(model, view, features, points)
+        choose_focal(model, view, features, points)
     found = locate(model, view, features, points)
     if found is None:
         return None
     model.cameras.rotations[view], model.cameras.centres[view], fits = found
     return (features[fits], points[fits]) if model.agreeing(view, sponsors[:1]) else None
-
-
-def _choose_focal(model: Model, view: int, features: Indices, points: Indices) -> None:
-    """Give the first view of a device the focal length at which it sees the most points."""
-    lens = model.cameras.lenses[model.graph.device[view]]
-    most, best = 0, lens[FOCAL]
-    for focal in best * 1.15 ** np.array(sorted(range(-6, 8), key=abs)):
-        lens[FOCAL] = focal
-        found = locate(model, view, features, points)
-        if found and found[2].sum() > 1.05 * most:
-            most, best = found[2].sum(), focal
-    lens[FOCAL] = best
 
 
 def _adjust_around(model: Model, view: int) -> None:

@@ -6,15 +6,13 @@ from scipy.spatial.transform import Rotation
 
 from planargs.capture.sfm.bundle import Bundle, Freedom
 from planargs.capture.sfm.graph import Pair
-from planargs.capture.sfm.growth import locate
-from planargs.capture.sfm.model import ROUGH_LENS, Model
+from planargs.capture.sfm.locating import locate
+from planargs.capture.sfm.model import ROUGH_LENS, TIGHT, Model
 from planargs.capture.sfm.sightings import Sightings
 from planargs.core.progress import track
 
 _MOST_DRIFT = np.radians(25)
 _TRIALS = 6
-_TIGHT = 2.0
-"""In places. A model that is bent to fit a false link loses matches at this tolerance."""
 
 
 def match_nearby(model: Model, count: int) -> None:
@@ -89,4 +87,4 @@ def _tied(model: Model, view: int, other: int) -> Model | None:
 
 
 def _support(model: Model) -> int:
-    return sum(matches.shape[1] for matches in model.agreed_once(_TIGHT))
+    return sum(matches.shape[1] for matches in model.agreed_once(TIGHT))

@@ -15,6 +15,8 @@ from planargs.capture.sfm.sightings import LEAST_PARALLAX, Sightings
 
 TOLERANCE = 5.0
 """By how much a feature may miss its point, in places. Rolling shutters need this much."""
+TIGHT = 2.0
+"""A tolerance at which a slightly wrong pose already loses matches."""
 ROUGH_LENS = (200.0, 0.01, 0.01, 0.1, 0.02)
 _NOISE = 0.7
 

@@ -4,8 +4,6 @@ The unknowns come in equal blocks, one for each free view and one for each free 
 Cauchy's, by reweighting.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import bsr_array
@@ -136,8 +134,10 @@ def accumulate(
                             )
 
 
-def solver(upper: bsr_array, extra_diagonal: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Solves the symmetric system with these upper blocks. Raises LinAlgError if indefinite."""
+def solve(
+    upper: bsr_array, extra_diagonal: np.ndarray, right: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Solve the symmetric system with these upper blocks. Raises LinAlgError if indefinite."""
     size, count = upper.blocksize[0], len(upper.indptr) - 1
     rows, columns = np.repeat(np.arange(count), np.diff(upper.indptr)), upper.indices
     clusters = np.array_split(np.arange(count), -(-count * size // _CLUSTER))
@@ -150,14 +150,16 @@ def solver(upper: bsr_array, extra_diagonal: np.ndarray) -> Callable[[np.ndarray
         square.flat[:: len(square) + 1] += extra_diagonal[part]
         factors.append(cho_factor(square.T, lower=True, overwrite_a=True, check_finite=False))
 
-    def by_clusters(right: np.ndarray) -> np.ndarray:
+    def by_clusters(vector: np.ndarray) -> np.ndarray:
         pieces = zip(factors, parts, strict=True)
-        return np.concatenate([cho_solve(f, right[part], check_finite=False) for f, part in pieces])
+        return np.concatenate(
+            [cho_solve(f, vector[part], check_finite=False) for f, part in pieces]
+        )
 
     if len(clusters) == 1:
-        return by_clusters
+        return by_clusters(right)
     lower = upper.T
     lower.data[lower.indptr[1:] - 1] = 0  # The diagonal blocks are already in `upper`.
     system = LinearOperator(upper.shape, lambda x: upper @ x + lower @ x + extra_diagonal * x)
     preconditioner = LinearOperator(upper.shape, by_clusters)
-    return lambda right: cg(system, right, rtol=1e-6, maxiter=150, M=preconditioner)[0]
+    return cg(system, right, rtol=tolerance, maxiter=150, M=preconditioner)[0]

@@ -6,7 +6,7 @@ import pycolmap
 
 from planargs.capture.sfm.cameras import FOCAL
 from planargs.capture.sfm.graph import Graph, Link, Pair
-from planargs.capture.sfm.growth import rotation_and_centre
+from planargs.capture.sfm.locating import rotation_and_centre
 from planargs.capture.sfm.model import TOLERANCE, Model
 
 _LEAST_SEED_POINTS = 30
