@@ -31,7 +31,7 @@ Stereo = Callable[[], list[MeasuredDepth]]
 _LEAST_DENSITY = 0.1
 """Maps with fewer of their pixels known come from sparse points, and not from a sensor."""
 _SAME_UNIT = 0.03
-_LARGE_HOLES = 0.05
+_LARGE_HOLES = 0.1
 _WARP = 0.01
 _WORTH = 3.0
 """Makes a pixel fully confident once one other view confirms it."""
@@ -102,12 +102,13 @@ def _settled(
 
 
 def _holes(scene: Scene, measured: Sequence[MeasuredDepth]) -> float:
-    """The share of the pixels that have no depth, and that the user did not mask either."""
+    """The share of a view that has no depth and is not masked, in the views that lack most."""
     shares = [
         ((own.depth == 0) & mask_at(view, view.camera.sized_like(own.depth))).mean()
         for view, own in zip(scene.views, measured, strict=True)
     ]
-    return float(np.mean(shares))
+    # A wall beyond the sensor's reach is large, though few views show it.
+    return float(np.quantile(shares, 0.95))
 
 
 def _completed(sensed: MeasuredDepth, stereo: MeasuredDepth) -> MeasuredDepth:

@@ -16,7 +16,7 @@ from planargs.planes.names import name_planes
 from planargs.planes.placing import place_planes
 from planargs.planes.ransac import surface_planes
 from planargs.planes.segments import find_segments, sharpen_axes
-from planargs.planes.sensed import FULLY_SENSED, SOME_SENSED, sensed_share, with_sensed
+from planargs.planes.sensed import how_sensed, with_sensed
 from planargs.planes.support import Candidate
 from planargs.planes.surfels import room_axes, surfels_of
 from planargs.planes.survey import survey_planes
@@ -76,17 +76,17 @@ def _complete(
     candidates: list[Candidate] = []
     hints: list[Hint] = []
     blanks = blank_masks(greys, masks)
-    sensed = sensed_share(confident, blanks)
+    sensed = how_sensed(confident, blanks)
     if len(surfels.areas):
         axes = room_axes(surfels)
         # Rims and lines find and place the planes that nothing measured.
-        if geometric and sensed >= FULLY_SENSED:
+        if geometric and sensed.nearly_all:
             candidates = surface_planes(surfels, axes)
         elif geometric:
             candidates = propose_planes(surfels, axes, cameras, blanks, measured)
         if regions:
             candidates, hints = join_regions(candidates, regions, cameras, measured, axes)
-        if sensed < FULLY_SENSED:
+        if not sensed.nearly_all:
             # A first labelling shows which edges bound which plane, and those then place it.
             keys = key_views(cameras, max(_LEAST_KEY_VIEWS, len(views) // _VIEWS_PER_KEY_VIEW))
             marked = mark_shell(candidates, surfels, axes)
@@ -99,7 +99,7 @@ def _complete(
             hints = [hint._replace(label=new_label[hint.label]) for hint in hints]
         candidates = mark_shell(candidates, surfels, axes)
     labelled = labeller.label(range(len(views)), candidates, hints, "Labelling views")
-    if sensed >= SOME_SENSED:
+    if sensed.much:
         labelled = list(map(with_sensed, labelled, confident))
     completed = [
         replace(view, depth=done.depth, trust=done.trust)

@@ -115,6 +115,22 @@ def test_stereo_fills_what_lies_beyond_the_sensor_s_reach(half):
     assert (errors(half, measured) < 0.05).mean() > 0.92
 
 
+def test_a_far_wall_that_few_views_show_calls_for_stereo(half):
+    scene, maps, _ = half
+    first = scene.views[0].camera
+
+    def without_wall(view, depth):
+        points = view.camera.sized_like(depth).unproject(depth)
+        pixels, far = first.project(points)
+        inside = ((pixels > 0) & (pixels < (0.35 * first.width, first.height / 2))).all(axis=2)
+        return depth * ~(inside & (far > 0))
+
+    maps = list(map(without_wall, scene.views, maps))
+    alone = sensor_depth(scene, estimates_of(maps), None)[0]
+    assert np.mean([view.depth == 0 for view in alone]) < 0.1
+    assert sensor_depth(scene, estimates_of(maps), exact_stereo(half))[1]["stereo"]
+
+
 def test_missing_and_misplaced_maps_are_replaced_from_other_views(half):
     scene, maps, _ = half
     maps = [*maps[:6], None, *maps[7:10], maps[19], *maps[11:]]
