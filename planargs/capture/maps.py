@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
-from PIL import Image
 
 from planargs.capture.data import Capture
+from planargs.capture.image_file import opened
 from planargs.capture.images import UNREADABLE
 from planargs.capture.lens import Lens
 from planargs.capture.map_files import match_maps
@@ -135,7 +135,7 @@ def _decode_array(path: Path) -> np.ndarray:
 
 
 def _decode_png(path: Path) -> np.ndarray:
-    with Image.open(path) as image:
+    with opened(path) as image:
         if not image.mode.startswith("I"):
             raise PlanargsError(
                 f"{path} is a picture in colour or in 8 bits, and no exact map. Save the values "
