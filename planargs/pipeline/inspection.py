@@ -9,7 +9,7 @@ from planargs.capture.forms import Form, is_archive, no_capture, recognise
 from planargs.core.errors import PlanargsError
 from planargs.core.memory import machine_megabytes
 from planargs.pipeline.cost import estimate_cost
-from planargs.pipeline.request import form_in_archive
+from planargs.pipeline.inputs import form_in_archive
 from planargs.pipeline.settings import Settings
 from planargs.pipeline.workspace import is_output
 

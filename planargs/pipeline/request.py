@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from planargs.capture.archive import require_within_limits, unpacked_root
-from planargs.capture.forms import Form, input_files, is_archive, no_capture, recognise
 from planargs.core.errors import PlanargsError
-from planargs.core.limits import MOST_VIEWS
 from planargs.core.progress import note
+from planargs.pipeline.inputs import find_inputs, form_in_archive
 from planargs.pipeline.job import SCENE_FILE, UNPACKED, Job
 from planargs.pipeline.remembered import Remembered, recall, remember
 from planargs.pipeline.runner import Pipeline
@@ -24,7 +22,7 @@ from planargs.pipeline.sources import (
 )
 from planargs.pipeline.stages import PREPROCESSING, STAGES
 from planargs.pipeline.wishes import NETWORKS, SENSOR, Wishes
-from planargs.pipeline.workspace import Workspace, content_digest, is_output, open_workspace
+from planargs.pipeline.workspace import Workspace, is_output, open_workspace
 
 
 @dataclass(frozen=True)
@@ -56,13 +54,19 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
     """Unless told otherwise, stages that are not the command's own keep their last settings."""
     before = recall(request.folder) if is_output(request.folder) else Remembered()
     wishes = request.wishes.after(before.wishes)
-    form, inputs = _find_inputs(request, wishes)
+    form, inputs = find_inputs(request.scene, request.folder, request.out is None, wishes.depth)
     if not own_stages and not is_output(request.folder):
         raise PlanargsError(f"{request.folder} holds no results. Use `planargs run` first.")
     stored = stored_settings(Workspace(request.folder).last_settings(_stages_of(before.used)))
     own_sections = {STAGES[name].section for name in own_stages}
     earlier = {name: values for name, values in stored.items() if name not in own_sections}
-    settings = resolve_settings(earlier, request.preset, request.config, request.overrides)
+
+    def settings_for(has_sensor: bool) -> Settings:
+        return resolve_settings(
+            earlier, request.preset, request.config, request.overrides, has_sensor
+        )
+
+    settings = settings_for(has_sensor=False)
     with open_workspace(request.folder) as workspace:
         if inputs is None:
             _require_stored_scene(request, workspace)
@@ -87,6 +91,8 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
             job.form = form_in_archive(request.scene, workspace.folder / UNPACKED)
         _renew_sources(pipeline, wishes, before, "planes" in own_stages)
         require_effect(request.wishes, job.sources)
+        if job.sources.depth == SENSOR:
+            job.settings = replace(settings, train=settings_for(has_sensor=True).train)
         if own_stages:
             _fetch_models(pipeline, wishes)
             remember(workspace.folder, Remembered(wishes, job.sources))
@@ -98,12 +104,6 @@ def open_pipeline(request: Request, own_stages: Collection[str]) -> Iterator[Pip
             if not pipeline.is_done("planes"):
                 remember(workspace.folder, before)
             raise
-
-
-def form_in_archive(archive: Path, unpacked: Path) -> Form:
-    if form := recognise(unpacked_root(unpacked)):
-        return form
-    raise PlanargsError(f"{archive} holds no photos, video or scan. Export it again as raw data.")
 
 
 def _renew_sources(pipeline: Pipeline, wishes: Wishes, before: Remembered, always: bool) -> None:
@@ -130,46 +130,6 @@ def _fetch_models(pipeline: Pipeline, wishes: Wishes) -> None:
         job.sources = with_depth_model(job.sources, wishes)
     if not pipeline.is_done("regions"):
         job.sources = with_prompt_models(job.sources, wishes)
-
-
-def _find_inputs(request: Request, wishes: Wishes) -> tuple[Form | None, str | None]:
-    """The capture's form and the hash of its files. Without a hash, the stored scene is used."""
-    scene = request.scene
-    if is_output(scene):
-        if request.folder.resolve() != scene.resolve():
-            raise PlanargsError(
-                f"{scene} is an output folder, so results go there. Leave out --out."
-            )
-        return None, None
-    if is_archive(scene):
-        if not is_output(request.folder):
-            require_within_limits(scene)
-        return None, content_digest(scene, [scene])
-    if (form := recognise(scene)) is None:
-        if request.out is not None or not Workspace(request.folder).record("scene"):
-            raise no_capture(scene)
-        note(f"{scene} has no capture, so the one stored in {request.folder} is used.")
-        return None, None
-    if wishes.depth and wishes.depth.startswith("./"):
-        form = form.without_maps_in(scene / wishes.depth)
-    paths = input_files(form)
-    _refuse_before_hashing(form, len(paths), is_output(request.folder))
-    if form.scan:  # Its paths may be absolute where the masks' are not.
-        return form, content_digest(scene.absolute(), [path.absolute() for path in paths])
-    return form, content_digest(form.place, paths)
-
-
-def _refuse_before_hashing(form: Form, files: int, has_run: bool) -> None:
-    """What is beyond a limit is large, and its hash would take long."""
-    if files > MOST_VIEWS and form.kind in ("transforms", "colmap"):
-        from planargs.capture.capture import read_poses
-
-        read_poses(form)
-    elif form.kind == "video" and not has_run:
-        from planargs.capture.video.probe import probe
-
-        for video in form.media:
-            probe(video)
 
 
 def _require_stored_scene(request: Request, workspace: Workspace) -> None:

@@ -44,6 +44,7 @@ def resolve_settings(
     preset: Preset | None,
     config: Path | None,
     overrides: Mapping[str, Any],
+    has_sensor: bool = False,
 ) -> Settings:
     """The preset, then the config file, then overrides such as {"train.steps": 500}.
 
@@ -56,6 +57,9 @@ def resolve_settings(
     values = tomllib.loads(
         (files("planargs.configs") / f"{preset or 'default'}.toml").read_text("utf-8")
     )
+    with_sensor = values.pop("train-with-sensor", {})
+    if has_sensor:
+        values = _merged(values, {"train": with_sensor})
     if config is not None:
         values = _merged(values, _read_config(config))
         _validated(values, f"{config}: ")

@@ -21,6 +21,14 @@ def test_earlier_settings_hold_only_until_a_preset_is_named():
     assert resolve_settings(earlier, "default", None, {}) == Settings()
 
 
+def test_a_sensor_shortens_a_presets_training_but_not_the_users():
+    def steps(overrides, has_sensor):
+        return resolve_settings({}, None, None, overrides, has_sensor).train.steps
+
+    assert steps({}, has_sensor=True) < steps({}, has_sensor=False)
+    assert steps({"train.steps": 4000}, has_sensor=True) == 4000
+
+
 def test_the_presets_all_load_and_differ():
     assert len({resolve_settings({}, name, None, {}) for name in get_args(Preset)}) == 4
 
