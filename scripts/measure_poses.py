@@ -101,7 +101,7 @@ def _encoded(photos: list[Photo], path: Path) -> Path:
     size = picture_size(photos[0])
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=30, options={"crf": "23"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for photo in photos:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(read_pixels(photo, size)[0])))
         container.mux(stream.encode())

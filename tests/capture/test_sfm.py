@@ -1,6 +1,7 @@
 import errno
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -164,7 +165,7 @@ def test_a_full_disk_is_not_taken_for_damaged_photos(tmp_path, solve, monkeypatc
         raise OSError(errno.ENOSPC, "No space left on device")
 
     pictures, _ = capture(tmp_path, lens(), stroll(3))
-    monkeypatch.setattr(np, "save", full)
+    monkeypatch.setattr(Path, "write_bytes", full)
     with pytest.raises(OSError, match="No space"):
         solve(pictures)
 

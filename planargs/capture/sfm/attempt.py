@@ -8,7 +8,7 @@ import numpy as np
 from planargs.capture.data import MIN_VIEWS
 from planargs.capture.sfm import reasons
 from planargs.capture.sfm.bundle import Freedom
-from planargs.capture.sfm.calibration import first_lenses
+from planargs.capture.sfm.calibration import first_lenses, with_fisheyes
 from planargs.capture.sfm.graph import Graph
 from planargs.capture.sfm.growth import grow
 from planargs.capture.sfm.likeness import falsely_joined
@@ -34,10 +34,6 @@ class Attempt:
     failed: dict[int, str] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def posed(self) -> int:
-        return len(self.model.views) if self.model else 0
-
 
 def attempt(graph: Graph) -> Attempt:
     result = Attempt()
@@ -46,7 +42,7 @@ def attempt(graph: Graph) -> Attempt:
     for piece in pieces[1:]:
         result.failed.update(dict.fromkeys(piece.views, reasons.apart(len(piece.views))))
     if pieces:
-        model, result.facts["loops_closed"] = _completed(pieces[0])
+        model, result.facts["loops_closed"] = _completed(with_fisheyes(pieces[0]))
         _check(model, result)
     for view in range(len(graph)):
         if result.model and result.model.posed[view]:

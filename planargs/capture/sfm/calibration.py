@@ -5,9 +5,11 @@ from collections import Counter
 import numpy as np
 from jaxtyping import Float
 
+from planargs.capture.sfm.bundle import Bundle, Freedom
 from planargs.capture.sfm.cameras import DIAGONAL, FISHEYE, FOCAL, K1, K2, PORTRAIT
 from planargs.capture.sfm.graph import Graph, Pair
 from planargs.capture.sfm.growth import grow
+from planargs.capture.sfm.model import ROUGH_LENS, Model
 from planargs.capture.sfm.seeds import seeds, start
 from planargs.core.progress import track
 
@@ -30,52 +32,61 @@ def first_lenses(graph: Graph) -> Float[np.ndarray, "device 7"]:
 
 
 def _measured(graph: Graph, lenses: np.ndarray, device: int) -> np.ndarray:
-    own, tagged = graph.device == device, graph.devices[device].focal
-    pairs = seeds(graph, own)[:12]
+    views, tagged = graph.device == device, graph.devices[device].focal
+    pairs = seeds(graph, views)[:20]
 
     def best(focals: list[float], fisheye: bool) -> tuple[float, np.ndarray]:
+        nonlocal views
         score, lens = 0.0, lenses[device]
         for focal in focals:
             guess = lenses.copy()
             guess[device, [FOCAL, FISHEYE]] = DIAGONAL * focal, fisheye
-            # All guesses are judged on the same views.
-            fits, found = _trial(graph, guess, pairs, _around(graph, pairs[0], own))
-            if fits > 1.05 * score:
-                score, lens = fits, found[device]
+            if (model := _trial(graph, guess, pairs, views)) is None:
+                continue
+            if len(model.views) == _VIEWS:
+                views = model.posed  # The other guesses are judged on the same views.
+            misses = model.sightings(model.views)[0].misses(model.cameras, model.positions)
+            if (fits := (misses < 1).sum()) > 1.05 * score:
+                score, lens = fits, model.cameras.lenses[device]
         return score, lens
 
-    if not pairs:
-        return lenses[device]
     score, lens = best([tagged, _USUAL] if tagged else [_USUAL, _WIDE, _NARROW], fisheye=False)
-    wide_score, wide = best([tagged or _WIDE, 0.8 * _WIDE], fisheye=True)
-    bent = lens[K1] + lens[K2] * (0.4 * DIAGONAL / lens[FOCAL]) ** 2 < _BARREL
-    return wide if wide_score > (0.9 if bent else 1.15) * score and wide[K1] < 0.2 else lens
+    wide_score, wide = best([tagged or _WIDE, 1.3 * _WIDE], fisheye=True)
+    better = wide_score > (0.9 if _is_barrel(lens) else 1.15) * score
+    return wide if better and wide[K1] < 0.2 else lens
 
 
-def _around(graph: Graph, pair: Pair, among: np.ndarray) -> np.ndarray:
-    """A few views that are well linked to the pair, without being its near copies."""
-    chosen, pull = np.zeros(len(graph), bool), np.zeros(len(graph))
-    pull[list(pair)] = np.inf
-    while pull.any() and chosen.sum() < _VIEWS:
-        view = int(pull.argmax())
-        chosen[view] = True
-        for other, link in graph.links[view].items():
-            pull[other] = max(pull[other], min(link.share, 0.1 - 0.01 * link.share))
-        pull[chosen | ~among] = 0
-    return chosen
-
-
-def _trial(
-    graph: Graph, lenses: np.ndarray, pairs: list[Pair], views: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """How many features fit closely once the views are mapped from these lenses, and the lenses."""
+def _trial(graph: Graph, lenses: np.ndarray, pairs: list[Pair], views: np.ndarray) -> Model | None:
+    """A few of the `views`, mapped from these lenses."""
     inside = [pair for pair in pairs if views[list(pair)].all()]
     model = next((model for pair in inside if (model := start(graph, lenses, pair))), None)
     if model is None:
-        return 0, lenses
+        return None
     list(grow(model, views, _VIEWS))
     model.adjust(10)
-    if len(model.views) < _LEAST_VIEWS or not model.cameras.plausible(model.views).all():
-        return 0, lenses
-    misses = model.sightings(model.views)[0].misses(model.cameras, model.positions)
-    return int((misses < 1).sum()), model.cameras.lenses
+    sound = len(model.views) >= _LEAST_VIEWS and model.cameras.plausible(model.views).all()
+    return model if sound else None
+
+
+def with_fisheyes(model: Model) -> Model:
+    """The model, with a fisheye for each ordinary lens that came out like one, if that fits."""
+    barrels = [_is_barrel(lens) for lens in model.cameras.lenses]
+    if not any(barrels):
+        return model
+    trial = model.copy()
+    for lenses in (trial.cameras.lenses, trial.cameras.expected):
+        lenses[barrels, K1], lenses[barrels, K2], lenses[barrels, FISHEYE] = 0, 0, True
+    # A soft loss, since the edges of the photos are far off at first.
+    sightings, freedom = (
+        trial.sightings(trial.views)[0].thinned(6),
+        Freedom(ROUGH_LENS, softness=30),
+    )
+    Bundle(trial.cameras, trial.positions, sightings, np.array(trial.views), freedom).adjust(10)
+    trial.retrack()
+    trial.adjust(6)
+    return trial if trial.support() > 0.99 * model.support() else model
+
+
+def _is_barrel(lens: np.ndarray) -> bool:
+    bend = lens[K1] + lens[K2] * (0.4 * DIAGONAL / lens[FOCAL]) ** 2
+    return bool(bend < _BARREL and not lens[FISHEYE])

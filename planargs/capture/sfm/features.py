@@ -37,7 +37,7 @@ class Features:
 
     def descriptors(self) -> Float[np.ndarray, "feature 128"]:
         """RootSIFT, of unit length."""
-        roots = np.load(self.stem.with_suffix(".npy")).astype(np.float32)
+        roots = self._read(".sift", 128).astype(np.float32)
         return roots / np.sqrt(np.einsum("ij,ij->i", roots, roots) + 1e-6)[:, None]
 
     def to_places(self, pixels: np.ndarray) -> np.ndarray:
@@ -48,7 +48,10 @@ class Features:
 
     def grey(self) -> UInt8[np.ndarray, "height width"]:
         """Slightly blurred, and 0 only where it is masked."""
-        return np.load(self.stem.with_suffix(".grey.npy"))
+        return self._read(".grey", self.size[0])
+
+    def _read(self, suffix: str, columns: int) -> np.ndarray:
+        return np.fromfile(self.stem.with_suffix(suffix), np.uint8).reshape(-1, columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +96,11 @@ def find_features(shot: Shot, stem: Path, sensitive: bool) -> Features:
     chosen = usable[_spread(table[usable], (width, height))[:count]]
     histograms = descriptors[chosen] if found else np.empty((0, 128), np.float32)
     roots = np.sqrt(histograms / np.maximum(histograms.sum(axis=1, keepdims=True), 1))
-    np.save(stem.with_suffix(".npy"), np.minimum(512 * roots + 0.5, 255).astype(np.uint8))
+    # Not np.save, whose error on a full disk does not say so.
+    packed = np.minimum(512 * roots + 0.5, 255).astype(np.uint8)
+    stem.with_suffix(".sift").write_bytes(packed.tobytes())
     smooth = np.maximum(cv2.GaussianBlur(grey, (0, 0), 0.7), 1)
-    np.save(stem.with_suffix(".grey.npy"), smooth if valid is None else smooth * valid)
+    stem.with_suffix(".grey").write_bytes((smooth if valid is None else smooth * valid).tobytes())
     detail = int((table[chosen, 4] > _CLEAR_RESPONSE).sum())
     return Features(shot.picture, shot.device, (width, height), table[chosen, :4], detail, stem)
 

@@ -69,8 +69,9 @@ def _join(model: Model, view: int) -> bool:
         best = sponsors[0]
         least_trust = 0.25 * min(graph.trust(view, best), 0.3)
         trusted = [other for other in sponsors if graph.trust(view, other) >= least_trust]
-        # If the others outvote the best link, that alone gets a say.
-        found = _place(model, view, trusted) or _place(model, view, [best])
+        # Weak links may supply the points, as long as the pose fits the best link.
+        choices = dict.fromkeys(map(tuple, (trusted, [best], sponsors)))
+        found = next((f for some in choices if (f := _place(model, view, list(some)))), None)
         if found is None:
             return False
         if graph.links[view][best].share > _CLEAR_SHARE or (

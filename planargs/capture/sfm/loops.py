@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from planargs.capture.sfm.bundle import Bundle, Freedom
 from planargs.capture.sfm.graph import Pair
 from planargs.capture.sfm.locating import locate
-from planargs.capture.sfm.model import ROUGH_LENS, TIGHT, Model
+from planargs.capture.sfm.model import ROUGH_LENS, Model
 from planargs.capture.sfm.sightings import Sightings
 from planargs.core.progress import track
 
@@ -37,7 +37,7 @@ def close_loops(model: Model) -> tuple[Model, int]:
         pair, trial = next(((pair, trial) for pair, trial in trials if trial), (None, None))
         if pair is None or trial is None:
             break
-        if trial.agreeing(pair[0], pair[1:]) and _support(trial) > _support(model):
+        if trial.agreeing(pair[0], pair[1:]) and trial.support() > model.support():
             model, closed = trial, closed + 1
         # Links beside this one would tell the same story.
         first, second = ([view, *model.neighbours(view)[:4]] for view in pair)
@@ -84,7 +84,3 @@ def _tied(model: Model, view: int, other: int) -> Model | None:
         trial.retrack()
         trial.adjust(4)
     return trial
-
-
-def _support(model: Model) -> int:
-    return sum(matches.shape[1] for matches in model.agreed_once(TIGHT))

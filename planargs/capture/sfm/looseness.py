@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy import ndimage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
@@ -69,6 +70,9 @@ def looseness(model: Model, sightings: Sightings, freedom: Freedom) -> Float[np.
         )
     # Drift is harmless as long as it is small beside the distance covered.
     errors /= np.maximum(1, 0.5 * np.linalg.norm(centres, axis=1))
+    # A view that fits worse than the others is that much less sure.
+    misfits = sightings.misfits(cameras, model.positions)
+    errors *= np.maximum(1, ndimage.median(misfits, sightings.view, views))
     # A camera that never turns leaves its focal length free, which would stretch the room.
     untagged = np.array([device.focal is None for device in model.graph.devices])
     zooms = np.sqrt((wobbles[:, 6] ** 2).mean(axis=1)) * untagged[cameras.device[views]]

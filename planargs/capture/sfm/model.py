@@ -119,6 +119,10 @@ class Model:
         for view in self.views:
             yield self.agreed_matches(view, self.later_neighbours(view), tolerance)
 
+    def support(self) -> int:
+        """How many matches fit the cameras closely."""
+        return sum(matches.shape[1] for matches in self.agreed_once(TIGHT))
+
     def extend(self, view: int) -> None:
         """Let a newly posed view continue the points of its neighbours, and start new ones."""
         own, other = self.agreed_matches(view, self.neighbours(view))
