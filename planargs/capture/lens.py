@@ -1,6 +1,8 @@
 """Real lenses, in COLMAP's models, and the pinhole cameras that stand in for them."""
 
+import signal
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -11,6 +13,10 @@ from jaxtyping import Float, UInt8
 
 from planargs.geometry.camera import Camera
 from planargs.scene.masks import Mask, warp_mask
+
+# Importing pycolmap makes a plain `kill` print a C++ stack trace. Only the main thread can undo it.
+with suppress(ValueError):
+    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
 
 # A pinhole stretches its rim without bound, so a fisheye is cut at 60° from its axis.
 _MAX_SLOPE = np.tan(np.radians(60))

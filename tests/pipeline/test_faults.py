@@ -69,7 +69,8 @@ def test_ctrl_c_and_a_kill_leave_a_run_that_resumes(room, unbroken, capsys):
     assert process.returncode == 130
     with start("run", room, *QUICK) as process:
         wait_for(process, "Training")
-        process.kill()
+        process.terminate()
+        assert process.stderr.read() == ""
     (room / "output/.partial-splats.ply").write_text("half")
     assert planargs("run", room, *QUICK) == 0
     assert "killed in the stage 'train'" in capsys.readouterr().err
