@@ -23,6 +23,7 @@ from planargs.capture.sfm.sightings import Sightings
 _MOST_LOOSENESS = 0.008
 """In radians, or shares of the depth. Real errors are a few times the standard error."""
 _LEAST_SIGHTINGS = 12
+_ROLLING = np.radians(0.2)
 _LEAST_SPREAD = 0.015
 """Of the cameras, over the depth."""
 
@@ -82,6 +83,10 @@ def _check(model: Model, result: Attempt) -> None:
     if not enough_without(falsely_joined(model), reasons.LOOK_ALIKE):
         return
     sightings, freedom = polish(model, measure(model))
+    if len(sightings) and (freedom.shutter or 0) > _ROLLING:
+        # The patches were sought as for a global shutter, which lost those that moved most.
+        model.tidy(*model.sightings(model.views), 3)
+        sightings, freedom = polish(model, measure(model), freedom)
     while doubt := _doubt(model, sightings, freedom):
         if not enough_without(np.array(model.views)[doubt[0]].tolist(), doubt[1]):
             return
