@@ -11,6 +11,7 @@ from PIL.ExifTags import IFD, Base
 
 from planargs.capture.capture import read_capture
 from planargs.capture.data import Picture
+from planargs.capture.images import exif_orientation
 from planargs.capture.lens import plan_undistortion
 from planargs.capture.sfm import reasons
 from planargs.capture.sfm.devices import device_of
@@ -105,6 +106,48 @@ def test_focal_lengths_are_read_from_exif(tmp_path, suffix, tags, focal):
     path = tmp_path / f"photo.{suffix}"
     Image.new("RGB", (64, 48)).save(path, exif=exif(**tags).tobytes())
     assert device_of(Picture(path.name, path)).focal == (focal and pytest.approx(focal, rel=1e-3))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_damaged_exif_is_ignored(tmp_path):
+    whole = exif(FocalLength=4.2, FocalLengthIn35mmFilm=26).tobytes()
+    random = np.random.default_rng(0)
+    for number in range(300):
+        data = bytearray(whole[: 6 + number])
+        data[random.integers(6, len(data)) if number > 100 else 0] = random.integers(17)
+        path = tmp_path / ("photo.png" if number % 2 else "photo.jpg")
+        Image.new("RGB", (32, 24)).save(path, exif=b"Exif\0\0" + bytes(data[6:]))
+        assert device_of(Picture(path.name, path)).size == (32, 24)
+        assert exif_orientation(path) == 1
+
+
+def test_a_zoom_without_exif_is_found(tmp_path, solve):
+    focals, poses = [230.0] * 4 + [250.0] * 4, stroll(8)
+    images = [photograph(lens(focal=f), p) for f, p in zip(focals, poses, strict=True)]
+    photos = solve(save(tmp_path, images)).photos
+    assert [photo.lens.params[0] for photo in photos] == pytest.approx(focals, rel=0.01)
+
+
+def test_faint_photos_are_posed_at_the_second_attempt(tmp_path, solve):
+    images = [np.rint(120 + photograph(lens(), p) / 40).astype(np.uint8) for p in stroll(5)]
+    solution = solve(save(tmp_path, images))
+    first, second = (attempt["posed"] for attempt in solution.facts["attempts"])
+    assert first < second == len(solution.photos) == 5
+
+
+@pytest.mark.slow
+def test_a_long_video_closes_its_loop_with_few_pairs(tmp_path):
+    angles = np.linspace(0, 2 * np.pi, 80)
+    lap = [
+        pose(np.array([np.cos(a), 0.1 * np.sin(5 * a), np.sin(a)]), -np.degrees(a) - 90)
+        for a in angles
+    ]
+    pictures, true = capture(tmp_path, lens(), lap)
+    solution = find_poses(pictures, True, tmp_path)
+    assert len(solution.photos) == 80 and errors(solution.photos, true)[0] < 0.01
+    assert solution.facts["pairs"] < 12 * 80
+    seen = solution.points.seen_in
+    assert len(np.intersect1d(seen[pictures[1].name], seen[pictures[-2].name])) > 20
 
 
 def test_no_feature_lies_in_or_beside_a_mask(tmp_path):

@@ -73,8 +73,8 @@ class Bundle:
         entries = self._sightings.point[sighting], nodes[sighting, kind]
         touches = csr_array((np.ones(len(kind), np.float32), entries), (len(self._points), count))
         self._pattern = triu(touches.T @ touches + eye_array(count), format="csr").sorted_indices()
-        self._table = np.zeros((count, count), np.int32)
-        self._table[self._pattern.nonzero()] = np.arange(self._pattern.nnz)
+        self._rows = self._pattern.indptr.astype(np.int64)
+        self._columns = self._pattern.indices.astype(np.int64)
 
         self._stiffness = np.zeros((count, 9 if freedom.shutter else 6))
         self._stiffness[len(free) :] = 1
@@ -110,11 +110,17 @@ class Bundle:
         vars(self._cameras).update(vars(cameras))
         self._positions[self._points] = positions
 
-    def wobble(self, random: np.random.Generator) -> Float[np.ndarray, "free 7"]:
+    def wobble(
+        self, random: np.random.Generator, damping: float = _LEAST_DAMPING
+    ) -> Float[np.ndarray, "free 7"]:
         """A random turn, shift and zoom of each view, as large as the noise allows."""
         system, push = self._system(self._cameras, self._positions[self._points], random)
-        diagonal = self._diagonal(system, _LEAST_DAMPING)
-        step = solve(system, diagonal, push.ravel() + random.normal(0, np.sqrt(diagonal)), 1e-6)
+        diagonal = self._diagonal(system, damping)
+        try:
+            step = solve(system, diagonal, push.ravel() + random.normal(0, np.sqrt(diagonal)), 1e-6)
+        except np.linalg.LinAlgError:
+            # Rounding outweighed the damping. With more, what is free still wobbles visibly.
+            return self.wobble(random, 10 * damping)
         step, (views, lenses) = step.reshape(push.shape), self._nodes[self._free].T
         focals = self._cameras.lenses[self._cameras.device[self._free], FOCAL]
         return np.column_stack([step[views, :6], (lenses >= 0) * step[lenses, FOCAL] / focals])
@@ -150,7 +156,9 @@ class Bundle:
             if noise:
                 errors = noise.normal(size=errors.shape)
             nodes = self._nodes[chunk.view]
-            accumulate(errors, slopes, chunk.starts, nodes, self._table, blocks, gradient)
+            accumulate(
+                errors, slopes, chunk.starts, nodes, self._rows, self._columns, blocks, gradient
+            )
         return bsr_array((blocks, self._pattern.indices, self._pattern.indptr)), gradient
 
     def _moved(self, cameras: Cameras, step: np.ndarray) -> Cameras:

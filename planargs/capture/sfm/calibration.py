@@ -11,7 +11,7 @@ from planargs.capture.sfm.graph import Graph, Pair
 from planargs.capture.sfm.growth import grow
 from planargs.capture.sfm.model import ROUGH_LENS, Model
 from planargs.capture.sfm.seeds import seeds, start
-from planargs.core.progress import track
+from planargs.core.progress import note, track
 
 _USUAL, _WIDE, _NARROW = 0.7, 0.4, 1.2
 """Focal lengths over the diagonal: a phone's main, ultra-wide and long lens, roughly."""
@@ -73,6 +73,7 @@ def with_fisheyes(model: Model) -> Model:
     barrels = [_is_barrel(lens) for lens in model.cameras.lenses]
     if not any(barrels):
         return model
+    note("A lens bends lines strongly. Trying it as a fisheye.")
     trial = model.copy()
     for lenses in (trial.cameras.lenses, trial.cameras.expected):
         lenses[barrels, K1], lenses[barrels, K2], lenses[barrels, FISHEYE] = 0, 0, True

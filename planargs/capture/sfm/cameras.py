@@ -25,6 +25,10 @@ Vectors = Float[np.ndarray, "sighting 3"]
 Indices = Int[np.ndarray, " sighting"]
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
+
+
 @dataclass(eq=False)
 class Cameras:
     device: Int[np.ndarray, " view"]

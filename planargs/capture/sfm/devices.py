@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from PIL.ExifTags import IFD, Base
+from PIL.ExifTags import Base
 
 from planargs.capture.data import Picture
 from planargs.capture.image_file import opened
+from planargs.capture.orientation import exif_tags
 from planargs.capture.pixels import picture_size
 
 _FILM_DIAGONAL = math.hypot(36, 24)
@@ -33,11 +34,7 @@ def device_of(picture: Picture) -> Device:
     """May raise one of `UNREADABLE`."""
     size = picture_size(picture)
     with opened(picture.path) as image:
-        try:
-            exif = image.getexif()
-            tags = {**exif, **exif.get_ifd(IFD.Exif)}
-        except (OSError, SyntaxError, ValueError):
-            tags = {}
+        tags = exif_tags(image)
     identity = tuple(str(tags.get(tag, "")).strip("\0 ") for tag in _IDENTITY)
     return Device(identity, size, _focal(tags, size))
 

@@ -37,8 +37,9 @@ class Graph:
         self.starts = np.cumsum([0, *counts])
         self.view_of = np.repeat(np.arange(len(photos), dtype=np.int32), counts)
         self.places = np.vstack([photo.to_places(photo.keypoints[:, :2]) for photo in photos])
-        devices = list(dict.fromkeys(photo.device for photo in photos))
-        self.devices, self.device = devices, np.array([devices.index(p.device) for p in photos])
+        self.devices = list(dict.fromkeys(photo.device for photo in photos))
+        numbers = {device: number for number, device in enumerate(self.devices)}
+        self.device = np.array([numbers[photo.device] for photo in photos])
         self.pixel_sizes = np.array([DIAGONAL / np.hypot(*photo.size) for photo in photos])
         self.links: list[dict[int, Link]] = [{} for _ in photos]
         self.tried: set[Pair] = set()

@@ -10,6 +10,7 @@ from planargs.capture.sfm.graph import Pair
 from planargs.capture.sfm.model import Model
 from planargs.capture.sfm.patches import cut_patches, find_patches
 from planargs.capture.sfm.sightings import cells
+from planargs.core.progress import track
 
 _SURE_SHARE = 0.4
 """Views that share this much of their features are not merely alike."""
@@ -23,7 +24,8 @@ def falsely_joined(model: Model) -> list[int]:
     agreed = {view: model.agreeing(view, model.later_neighbours(view)) for view in model.views}
     pairs = [(view, other) for view in model.views for other in model.later_neighbours(view)]
     disputed: list[Pair] = []
-    for view, other in sorted(pairs, key=lambda pair: -graph.trust(*pair)):
+    pairs.sort(key=lambda pair: -graph.trust(*pair))
+    for view, other in track("Checking joints", pairs, len(pairs)):
         if parts.connected(view, other):
             continue
         if other not in agreed[view]:

@@ -13,6 +13,7 @@ from planargs.core.progress import track
 
 _MOST_DRIFT = np.radians(25)
 _TRIALS = 6
+"""Each adjusts the whole model, and one that closes a loop lets in all its other links."""
 
 
 def match_nearby(model: Model, count: int) -> None:
@@ -31,8 +32,7 @@ def match_nearby(model: Model, count: int) -> None:
 def close_loops(model: Model) -> tuple[Model, int]:
     """The model, bent to each disputed link that it can meet at no cost, and their number."""
     closed, settled = 0, set[Pair]()
-    count = _TRIALS + len(model.views) // 300
-    for _ in track("Closing loops", range(count), count):
+    for _ in track("Closing loops", range(_TRIALS), _TRIALS):
         trials = ((pair, _tied(model, *pair)) for pair in _disputed(model) if pair not in settled)
         pair, trial = next(((pair, trial) for pair, trial in trials if trial), (None, None))
         if pair is None or trial is None:

@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 from planargs.capture.sfm.bundle import Bundle, Freedom
 from planargs.capture.sfm.model import Model
 from planargs.capture.sfm.sightings import Sightings
+from planargs.core.progress import track
 
 _WOBBLES = 8
 _SPOT = 0.015
@@ -51,7 +52,7 @@ def looseness(model: Model, sightings: Sightings, freedom: Freedom) -> Float[np.
     halves = (random.random(len(model.positions)) < 0.5 for _ in range(_WOBBLES))
     bundles = (
         Bundle(cameras, model.positions, sightings[half[sightings.point]], views, freedom)
-        for half in halves
+        for half in track("Checking poses", halves, _WOBBLES)
     )
     wobbles = np.stack([bundle.wobble(random) for bundle in bundles], axis=2) / np.sqrt(2)
     depth = model.depth()

@@ -170,13 +170,11 @@ class Model:
         fits = sightings.misses(self.cameras, self.positions) < TOLERANCE
         self.point_of[features[~sightings.sound(self.cameras, self.positions, fits)]] = -1
 
-    def adjust(self, steps: int, lens: bool = True, per_cell: int = 6) -> None:
+    def adjust(self, steps: int) -> None:
         """Bundle adjustment of the whole model."""
         sightings, features = self.sightings(self.views)
-        freedom = Freedom(ROUGH_LENS if lens and len(self.views) > 3 else None)
+        freedom = Freedom(ROUGH_LENS if len(self.views) > 3 else None)
         free = np.array(self.views)
         if len(sightings):
-            Bundle(self.cameras, self.positions, sightings.thinned(per_cell), free, freedom).adjust(
-                steps
-            )
+            Bundle(self.cameras, self.positions, sightings.thinned(6), free, freedom).adjust(steps)
             self.tidy(sightings, features, 2)

@@ -66,20 +66,32 @@ def point_steps(errors: np.ndarray, slopes: np.ndarray, starts: np.ndarray) -> n
     return steps
 
 
+@inlined
+def _block(rows: np.ndarray, columns: np.ndarray, row: int, column: int) -> np.uintp:
+    """The number of a block that exists, by bisection."""
+    low, count = rows[row], rows[row + 1] - rows[row]
+    while count > 1:
+        half = count // 2
+        low += half * (columns[low + half] <= column)
+        count -= half
+    return np.uintp(low)
+
+
 @kernel
 def accumulate(
     errors: np.ndarray,
     slopes: np.ndarray,
     starts: np.ndarray,
     nodes: np.ndarray,
-    table: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
     blocks: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
     """Add to `gradient` and to the `blocks` of the upper triangle.
 
     `nodes` holds each sighting's view and lens as rows of `gradient`, or −1 where they are held.
-    `table` gives the block of two nodes. Lenses come after views.
+    `rows` and `columns` place the blocks, as in CSR. Lenses come after views.
     """
     size = gradient.shape[1]
     root, place = np.zeros((3, 3)), np.full(len(gradient), -1)
@@ -112,7 +124,7 @@ def accumulate(
                         coupling[at, 2, i] += slope * z
                 for other in range(kind, 2):
                     if nodes[n, other] >= 0:
-                        block = table[node, nodes[n, other]]
+                        block = _block(rows, columns, node, nodes[n, other])
                         second, more = (BY_LENS, LENS_TERMS) if other else (BY_VIEW, size)
                         for i in range(terms):
                             x, y = slopes[n, 0, first + i], slopes[n, 1, first + i]
@@ -123,7 +135,7 @@ def accumulate(
             place[members[a]] = -1
             for b in range(count):
                 if members[a] <= members[b]:
-                    block = np.uintp(table[members[a], members[b]])
+                    block = _block(rows, columns, members[a], members[b])
                     for i in range(size):
                         x, y, z = coupling[a, 0, i], coupling[a, 1, i], coupling[a, 2, i]
                         for j in range(size):

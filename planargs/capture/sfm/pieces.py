@@ -12,7 +12,7 @@ from planargs.capture.sfm.model import Model
 from planargs.capture.sfm.seeds import seeds, start
 from planargs.core.progress import track
 
-_MOST_STARTS = 12
+_LEAST_STARTS, _VIEWS_PER_START = 12, 200
 _OVERLAP = 6
 """How many views a piece may take over from others, to be merged by them."""
 _NEAR = 0.1
@@ -29,16 +29,19 @@ def map_pieces(graph: Graph, lenses: np.ndarray) -> tuple[list[Model], int]:
     while pieces:
         pieces.sort(key=lambda piece: -len(piece.views))
         apart.append(largest := pieces.pop(0))
-        while merged := next((piece for piece in pieces if merge(largest, piece)), None):
-            pieces.remove(merged)
-            merges += 1
+        while pieces:
+            others = track("Merging pieces", pieces, len(pieces))
+            left = [piece for piece in others if not merge(largest, piece)]
+            if len(left) == len(pieces):
+                break
+            merges, pieces = merges + len(pieces) - len(left), left
     return sorted(apart, key=lambda piece: -len(piece.views)), merges
 
 
 def _grow_pieces(graph: Graph, lenses: np.ndarray, pieces: list[Model]) -> Iterator[int]:
     """Append to `pieces`, and yield each view when it is first posed."""
     free, spent = np.ones(len(graph), bool), set[int]()
-    for _ in range(_MOST_STARTS):
+    for _ in range(_LEAST_STARTS + len(graph) // _VIEWS_PER_START):
         pairs = [pair for pair in seeds(graph, free) if spent.isdisjoint(pair)][:60]
         model = next((model for pair in pairs if (model := start(graph, lenses, pair))), None)
         if model is None:
@@ -56,6 +59,8 @@ def _grow_pieces(graph: Graph, lenses: np.ndarray, pieces: list[Model]) -> Itera
 
 def merge(model: Model, other: Model) -> bool:
     """Move the views of `other` into `model`, if the views that they share fix how."""
+    if model.posed[other.views].all():
+        return True
     both = np.flatnonzero(model.posed & other.posed).tolist()
     # If either model is bent, its views disagree. One then decides, and a loop is left to close.
     choices = [both, *([view] for view in both)] if both else []

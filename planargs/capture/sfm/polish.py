@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from planargs.capture.sfm.bundle import Bundle, Freedom, settle_points
+from planargs.capture.sfm.cameras import unit
 from planargs.capture.sfm.model import TOLERANCE, Model
 from planargs.capture.sfm.patches import cut_patches, find_patches
 from planargs.capture.sfm.sightings import Sightings, ranks_within
@@ -15,7 +16,7 @@ _POINTS_PER_CELL = 8
 _SEARCHES_PER_CELL = 40
 _WIDEST_ANGLE = np.radians(35)
 _SHUTTER = np.radians(1.0)
-_FINE = Freedom(lens=(200.0, 5.0, 5.0, 0.1, 0.02), shutter=_SHUTTER)
+FINE = Freedom(lens=(200.0, 5.0, 5.0, 0.1, 0.02), shutter=_SHUTTER)
 _UNCONFIRMED = 0.5
 """The weight of a feature whose patch was not found again."""
 
@@ -24,15 +25,14 @@ def measure(model: Model) -> Sightings:
     """A well-spread choice of the points, sought in every nearby view that should see them."""
     cameras, graph = model.cameras, model.graph
     known = model.sightings(model.views)[0].thinned(_POINTS_PER_CELL)
-    rays = _unit(model.positions[known.point] - cameras.centres[known.view])
+    rays = unit(model.positions[known.point] - cameras.centres[known.view])
     central = (rays * known.per_sighting(known.sums(rays))).sum(axis=1)
     source = np.lexsort((-central, known.point))[known.starts[:-1]]
     source = source[np.argsort(known.view[source], kind="stable")]
     sources, source_rays = known[source], rays[source]
     owned = np.split(np.arange(len(source)), np.searchsorted(sources.view, range(1, len(graph))))
-    patches = np.vstack(
-        [cut_patches(model, v, sources.place[owned[v]]) for v in sorted(model.views)]
-    )
+    cutting = track("Cutting patches", sorted(model.views), len(model.views))
+    patches = np.vstack([cut_patches(model, v, sources.place[owned[v]]) for v in cutting])
 
     def search(view: int) -> Sightings:
         near = {
@@ -41,7 +41,7 @@ def measure(model: Model) -> Sightings:
         chosen = np.concatenate([owned[other] for other in sorted(near | {view})])
         positions = model.positions[sources.point[chosen]]
         places = cameras.project(np.full(len(chosen), view), positions)
-        cosine = (_unit(positions - cameras.centres[view]) * source_rays[chosen]).sum(axis=1)
+        cosine = (unit(positions - cameras.centres[view]) * source_rays[chosen]).sum(axis=1)
         half = -graph.photos[view].to_places(np.zeros(2))
         visible = (np.abs(places) < half).all(axis=1) & (cosine > np.cos(_WIDEST_ANGLE))
         chosen, places = chosen[visible], places[visible]
@@ -61,7 +61,7 @@ def measure(model: Model) -> Sightings:
 
 
 def polish(
-    model: Model, sightings: Sightings, freedom: Freedom = _FINE, rounds: int = 3
+    model: Model, sightings: Sightings, freedom: Freedom, rounds: int = 3
 ) -> tuple[Sightings, Freedom]:
     """Adjust the model to the sightings. Returns those that fit, in units of their real noise."""
     cameras, positions, views = model.cameras, model.positions, np.array(model.views)
@@ -81,7 +81,3 @@ def polish(
         turn = float(np.sqrt(np.median(cameras.shutters[views] ** 2)))
         freedom = replace(freedom, shutter=float(np.clip(1.5 * turn, 1e-5, 2 * _SHUTTER)))
     return sightings, freedom
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)

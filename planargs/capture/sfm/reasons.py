@@ -16,7 +16,7 @@ _LEAST_DETAIL = 40
 
 
 def apart(count: int) -> str:
-    return f"in a separate group of {count} photos, cut off by a gap or a turn on the spot"
+    return f"in a separate group of {count}, cut off by a gap or a turn on the spot"
 
 
 def unposed(graph: Graph, view: int) -> str:

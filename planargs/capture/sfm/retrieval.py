@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
+from planargs.capture.sfm.cameras import unit
 from planargs.capture.sfm.features import Features
 from planargs.core.progress import track
 
@@ -37,14 +38,14 @@ def _vocabulary(photos: Sequence[Features]) -> Float[np.ndarray, "word 128"]:
     sample = np.vstack([random.permutation(p.descriptors())[:share].copy() for p in photos])
     words = random.permutation(sample)[:_WORDS]
     for _ in range(6):
-        words = _unit(_sums(sample, words))
+        words = unit(_sums(sample, words))
     return words
 
 
 def _summary(descriptors: np.ndarray, words: np.ndarray) -> np.ndarray:
     sums = _sums(descriptors, words)
     # Each word counts once, so that a repeated pattern cannot dominate.
-    return _unit(sums - (sums * words).sum(axis=1, keepdims=True) * words).ravel()
+    return unit(sums - (sums * words).sum(axis=1, keepdims=True) * words).ravel()
 
 
 def _sums(descriptors: np.ndarray, words: np.ndarray) -> np.ndarray:
@@ -55,7 +56,3 @@ def _sums(descriptors: np.ndarray, words: np.ndarray) -> np.ndarray:
         (len(words), len(nearest)),
     )
     return members @ descriptors
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
