@@ -24,6 +24,14 @@ from planargs.capture.scans.layouts import Scan, find_scan, scan_files
 from planargs.core.errors import PlanargsError
 
 ARCHIVE_SUFFIXES = (".zip", ".r3d")
+_OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
+_POSES_BESIDE = {
+    **dict.fromkeys(PHOTO_FOLDERS, ("sparse", "colmap", "transforms.json", "cameras")),
+    "corrected_images": ("corrected_cameras",),
+    "color": ("pose",),
+    "rgb": ("metadata.json", "colmap"),
+    "rgb.mp4": ("odometry.csv",),
+}
 _PART_SUFFIXES = (*PHOTO_SUFFIXES, ".json", ".bin", ".txt", ".csv")
 
 
@@ -71,6 +79,8 @@ def recognise(scene: Path) -> Form | None:
     if not scene.is_dir():
         if scene.suffix.lower() in _PART_SUFFIXES or not scene.is_file():
             raise PlanargsError(f"{scene} is only a part of a capture. Give its folder.")
+        if scene.suffix.lower() in _OTHER_ARCHIVES:
+            raise PlanargsError(f"{scene} is not a zip archive. Unpack it, and give the folder.")
         return Form("video", scene, (scene,))
     return _with_poses(scene) or _without_poses(scene)
 
@@ -84,6 +94,16 @@ def no_capture(folder: Path) -> PlanargsError:
         elif path.suffix.lower() in UNREAD_SUFFIXES:
             remedy = f"Files such as {path.name} are not read: export them as JPEG or TIFF."
     return PlanargsError(f"{folder} holds no capture. {remedy}")
+
+
+def overlooked_poses(scene: Path) -> list[str]:
+    """A warning if only the photos or the video of a posed capture were given."""
+    beside = (scene.absolute().parent / name for name in _POSES_BESIDE.get(scene.name, ()))
+    return [
+        f"{path} lies beside it. Give their folder to use those poses, and any depth."
+        for path in beside
+        if path.exists()
+    ][:1]
 
 
 def input_files(form: Form) -> list[Path]:

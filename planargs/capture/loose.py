@@ -44,7 +44,7 @@ def loose_media(folder: Path) -> Loose:
     masks = set(mask_files(folder))
     photos = _of_kind((path for path in files if path not in masks), PHOTO_SUFFIXES)
     videos = _of_kind(files, VIDEO_SUFFIXES)
-    reasons = dict.fromkeys(_of_kind(files, UNREAD_SUFFIXES), "this kind of file is not read")
+    reasons = dict.fromkeys(_of_kind(files, UNREAD_SUFFIXES), "not read; export it as JPEG")
     stems = {path.with_suffix("") for path in photos}
     # A live photo has a short film of its own name.
     has_walk = any(video.with_suffix("") not in stems for video in videos)

@@ -10,17 +10,20 @@ MASK_FOLDERS = tuple(
     f"{name}{shrunk}" for shrunk in ("", "_2", "_4", "_8") for name in ("masks", "mask")
 )
 """In order of preference, and in any case. They lie directly in the scene folder or in images/."""
+_ENDING = "_mask.png"
 
 
 def mask_files(folder: Path) -> list[Path]:
     """Every mask of a scene folder, in a fixed order. None of them is a photo."""
     pictures = list(photos_under(folder))
     roots, photos = _mask_roots(folder), {_key(str(path)) for path in pictures}
+    suffixed = {_key(f"{path.with_suffix('')}{_ENDING}") for path in pictures}
     return [
         path
         for path in pictures
         if any(map(path.is_relative_to, roots))
         or (path.suffix.lower() == ".png" and _key(str(path.with_suffix(""))) in photos)
+        or _key(str(path)) in suffixed
     ]
 
 
@@ -74,7 +77,7 @@ def _mask_names(name: str) -> list[str]:
     path = PurePosixPath(_key(name.replace("\\", "/")))
     bare = path.with_suffix("") if path.suffix in PHOTO_SUFFIXES else path
     whole = [f"{path}{suffix}" for suffix in PHOTO_SUFFIXES]
-    return [*whole, str(path), *(f"{bare}{suffix}" for suffix in PHOTO_SUFFIXES)]
+    return [*whole, str(path), *(f"{bare}{suffix}" for suffix in (*PHOTO_SUFFIXES, _ENDING))]
 
 
 def _key(name: str) -> str:

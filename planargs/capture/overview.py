@@ -1,5 +1,6 @@
 """A capture of any form in a few words and numbers, with what the quick checks find."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -62,8 +63,8 @@ def _of_capture(capture: Capture) -> Overview:
 def _of_pictures(
     what: str, pictures: Sequence[Picture], skipped: list[str], findings: Findings
 ) -> Overview:
-    sizes = list(dict.fromkeys(map(picture_size, pictures)))
-    width, height = sizes[0]
+    sizes = Counter(map(picture_size, pictures))
+    width, height = max(sizes, key=sizes.__getitem__)
     words = f"{what} of {width}×{height}" + " and other sizes" * (len(sizes) > 1)
     masks = sum(picture.mask is not None for picture in pictures)
     findings.warnings += mask_doubts(findings.sample)

@@ -41,7 +41,12 @@ def progress_bars() -> Iterator[None]:
         if isinstance(event, Note):
             console.print(event.text)
             return
+        # A task that comes in rounds keeps its one bar.
+        if event.done == 0 and [*tasks][-1:] == [event.task]:
+            bars.reset(tasks[event.task], total=event.total)
+            return
         if event.done == 0:
+            tasks.pop(event.task, None)
             tasks[event.task] = bars.add_task(event.task, total=event.total)
         bars.update(tasks[event.task], completed=event.done)
         if not console.is_terminal:
@@ -92,7 +97,7 @@ def show_inspection(found: Inspection) -> None:
         "Recognised": [found.recognised],
         "Views": [f"{found.views}" + f", {found.masks} with masks" * bool(found.masks)],
         "Poses": ["given" if found.has_poses else "none; they will be computed"],
-        "Depth": ["from the sensor" if found.has_depth else "from stereo"],
+        "Depth": ["recorded by a sensor" if found.has_depth else "none; stereo will measure it"],
         "Skipped": found.skipped[:_SKIPPED_SHOWN] + more or ["nothing"],
         "Warnings": found.warnings or ["none"],
         "A run": [f"takes roughly {time} and {found.memory_mb / 1000:.1f} GB on this CPU"],

@@ -20,6 +20,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows has a code page that lacks most scripts.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if list(arguments) == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"planargs {version('planargs')}")
+        return 0
     try:
         command: commands.Command = tyro.cli(
             commands.Command, prog="planargs", description=planargs.__doc__, args=arguments

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from planargs.capture.files import PHOTO_FOLDERS, natural_order
-from planargs.capture.forms import Form, is_archive
+from planargs.capture.files import natural_order
+from planargs.capture.forms import Form, is_archive, overlooked_poses
 from planargs.core.errors import PlanargsError
 from planargs.core.limits import MIN_VIEWS, require_few_enough
 from planargs.core.progress import note
@@ -44,7 +44,7 @@ def unpack_archive(job: Job) -> Product:
         stamp.touch()
 
     # One file stands for all, since every command looks for each file of a stage.
-    return Product({f"{UNPACKED}/.complete": move})
+    return Product({f"{UNPACKED}/.complete": move}, {"file": job.photos.name})
 
 
 def frame_inputs(job: Job) -> Inputs | None:
@@ -69,7 +69,7 @@ def take_frames(job: Job) -> Product:
             require_few_enough(form.place, len(names))
     (job.out / FRAMES).mkdir(exist_ok=True)
     writers = {f"{FRAMES}/{name}": (job.scratch / name).replace for name in names}
-    return Product(dict(writers), {"frames": len(names)})
+    return Product(dict(writers), {"file": job.photos.name, "frames": len(names)})
 
 
 def pose_inputs(job: Job) -> Inputs | None:
@@ -84,8 +84,8 @@ def find_poses(job: Job) -> Product:
     is_video = _form(job).kind == "video"
     pictures, skipped = _pictures(job)
     note(f"{'Chose' if is_video else 'Found'} {len(pictures)} {_noun(job)} without poses.")
-    if job.photos.name in PHOTO_FOLDERS:
-        note("If the folder above holds their poses, give that folder to use them.")
+    for hint in overlooked_poses(job.photos):
+        note(f"Warning: {hint}")
     _note_skipped(skipped)
     check_pictures(pictures).announce()
     solved = poses.find_poses(pictures, is_video, job.scratch)
@@ -169,23 +169,28 @@ def _pictures(job: Job) -> tuple[list["Picture"], list[str]]:
 
 def _share_posed(job: Job) -> float:
     """Stops if it is too small. The poses stay cached, so going on after all costs nothing."""
-    facts = _pose_facts(job)
-    posed, failed = facts["posed"], facts["failed"]
-    total = posed + len(failed)
+    from planargs.capture.sfm.reasons import DAMAGED
+
+    posed, skipped = _pose_facts(job)["posed"], _pose_facts(job)["failed"]
+    # A damaged file was never a view of the room.
+    failed = {name: reason for name, reason in skipped.items() if reason != DAMAGED}
+    total = max(1, posed + len(failed))
     said = f"{posed} of {total} {_noun(job)} ({100 * posed // total}%) could be posed"
-    if posed >= MIN_VIEWS and (posed >= LEAST_SHARE_POSED * total or job.allow_partial):
+    earlier = Workspace(job.out).record("scene")
+    is_allowed = job.allow_partial or (earlier is not None and earlier.source == job.source)
+    if posed >= MIN_VIEWS and (posed >= LEAST_SHARE_POSED * total or is_allowed):
         note(f"{said}.")
-        _note_skipped([f"{name}: {reason}" for name, reason in failed.items()])
+        _note_skipped([f"{name}: {reason}" for name, reason in skipped.items()])
         return round(posed / total, 4)
     by_reason: dict[str, list[str]] = {}
-    for name, reason in failed.items():
+    for name, reason in skipped.items():
         by_reason.setdefault(reason, []).append(name)
     record = job.out / "cache/poses.json"
     lists = [f"{_some(n, _FAILURES_SHOWN, ', ', record)}: {why}." for why, n in by_reason.items()]
     way_on = " --allow-partial goes on with the posed part." if posed >= MIN_VIEWS else ""
     raise PlanargsError(
-        f"{job.photos}: only {said}, where {LEAST_SHARE_POSED:.0%} are needed. "
-        f"Failed: {' '.join(lists)} {_ADVICE}{way_on}"
+        f"{job.photos}: only {said}, where {LEAST_SHARE_POSED:.0%} are needed.{way_on} "
+        f"Failed: {' '.join(lists)} {_ADVICE}"
     )
 
 

@@ -26,7 +26,7 @@ def find_inputs(
     if is_archive(scene):
         if not is_output(out):
             require_within_limits(scene)
-        return None, content_digest(scene, [scene])
+        return None, _digest_of_file(scene, out, is_own_out)
     if (form := recognise(scene)) is None:
         if not is_own_out or not Workspace(out).record("scene"):
             raise no_capture(scene)
@@ -36,9 +36,21 @@ def find_inputs(
         form = form.without_maps_in(scene / depth)
     paths = input_files(form)
     _refuse_before_hashing(form, len(paths), is_output(out))
+    if scene.is_file():
+        return form, _digest_of_file(scene, out, is_own_out)
     if form.scan:  # Its paths may be absolute where the masks' are not.
         return form, content_digest(scene.absolute(), [path.absolute() for path in paths])
     return form, content_digest(form.place, paths)
+
+
+def _digest_of_file(scene: Path, out: Path, is_own_out: bool) -> str:
+    """walk.mov and walk.mp4 have one default folder, which the second must not take over."""
+    digest, workspace = content_digest(scene, [scene]), Workspace(out)
+    records = filter(None, (workspace.record("unpack"), workspace.record("frames")))
+    owners = {record.facts["file"]: record.source for record in records}
+    if is_own_out and owners and scene.name not in owners and digest not in owners.values():
+        raise PlanargsError(f"{out} holds the results of {min(owners)}. Give another --out.")
+    return digest
 
 
 def _refuse_before_hashing(form: Form, files: int, has_run: bool) -> None:

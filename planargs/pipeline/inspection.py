@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from planargs.capture.archive import unpack
-from planargs.capture.forms import Form, is_archive, no_capture, recognise
+from planargs.capture.forms import Form, is_archive, no_capture, overlooked_poses, recognise
 from planargs.core.errors import PlanargsError
 from planargs.core.memory import machine_megabytes
 from planargs.pipeline.cost import estimate_cost
@@ -40,12 +40,12 @@ def inspect_scene(scene: Path, settings: Settings) -> Inspection:
         form = _form_of(scene, Path(scratch) / "unpacked")
         seen, has_depth = overview_of(form, Path(scratch)), form.has_depth
     cost = estimate_cost(seen.views, seen.pixels, has_depth, settings, seen.cpu_seconds)
-    warnings = seen.findings.warnings
+    warnings = seen.findings.warnings + ([] if form.has_poses else overlooked_poses(scene))
     if cost.memory_mb > machine_megabytes():
         warnings.append("This machine may lack the memory. Use --preset fast, or fewer photos.")
     return Inspection(
         seen.words,
-        seen.views,
+        seen.views - len(seen.findings.damaged),
         form.has_poses,
         has_depth,
         seen.masks,

@@ -6,6 +6,7 @@ from capture import samples
 from planargs.capture.capture import read_capture
 from planargs.capture.files import MARKER
 from planargs.capture.forms import input_files, no_capture, recognise
+from planargs.capture.mask_files import find_masks
 from planargs.capture.unposed import photo_paths
 from planargs.core.errors import PlanargsError
 
@@ -19,12 +20,13 @@ def touch(folder, *names):
 
 def test_photos_are_keyed_by_their_whole_path_and_nothing_else_is_one(tmp_path):
     photos = ["a/1.jpg", "a/1.png", "a/2.JPG", "a/10.heic", "b/1.jpg", "küche 1.5.jpeg"]
-    masks = ["masks/a/1.jpg.png", "b/1.jpg.png"]
+    masks = ["masks/a/1.jpg.png", "b/1.jpg.png", "a/2_mask.png"]
     others = ["._1.jpg", ".DS_Store", "depth/1.png", "truth/1.png", "a/1.MOV", "__MACOSX/1.jpg"]
     outputs = [f"output/{MARKER}", "output/frames/1.jpg", "copy/cache/scene.json", "copy/1.jpg"]
     form = recognise(touch(tmp_path, *photos, *masks, *others, *outputs))
     assert (form.kind, list(photo_paths(form))) == ("photos", photos)
     assert set(input_files(form)) == {tmp_path / name for name in photos + masks}
+    assert find_masks(tmp_path, photos)["a/2.JPG"] == tmp_path / "a/2_mask.png"
     assert form.unused == ("a/1.MOV: a video, where the photos are used",)
 
 

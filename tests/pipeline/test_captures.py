@@ -76,6 +76,7 @@ def test_a_part_of_the_capture_never_passes_silently(walk, tmp_path, capsys):
         shutil.copy(walk / f"images/{index:03}.jpg", tmp_path)
     for index in range(4):
         Image.new("RGB", (400, 300), (200 + index,) * 3).save(tmp_path / f"wall{index}.jpg")
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "000.jpg").read_bytes()[:5000])
     for words in (
         "12 of 16 photos (75%)",
         "wall0.jpg, wall1.jpg, wall2.jpg, wall3.jpg",
@@ -86,7 +87,7 @@ def test_a_part_of_the_capture_never_passes_silently(walk, tmp_path, capsys):
     assert planargs("preprocess", tmp_path, "--allow-partial") == 0
     assert computed(tmp_path / "output") == ["scene", "depth", "planes"]
     capsys.readouterr()
-    assert planargs("mesh", tmp_path, *PRIOR) == 0
+    assert planargs("mesh", tmp_path, *PRIOR, "--photos.poses", "keep") == 0
     assert "from the 75% of the views" in capsys.readouterr().out
 
 
@@ -97,6 +98,8 @@ def test_a_video_of_bare_walls_stops_with_the_share(tmp_path, capsys):
         frame[:, 15 * index : 15 * index + 20] //= 2
     video = write_video(tmp_path / "walls.mp4", frames)
     assert fails(capsys, "(0%) could be posed", "run", video, "--allow-partial")
+    other = write_video(tmp_path / "walls.mov", frames[::-1])
+    assert fails(capsys, "holds the results of walls.mp4", "run", other)
 
 
 @pytest.mark.parametrize(

@@ -45,10 +45,14 @@ def test_it_names_what_is_skipped_and_what_is_blurred(walk):
     photos[4].write_text("no image")
     cv2.imwrite(str(photos[20]), cv2.blur(cv2.imread(str(photos[20])), (13, 1)))
     found = api.inspect(walk)
-    assert (found.has_poses, found.problems) == (False, [])
+    assert (found.has_poses, found.views, found.problems) == (False, 38, [])
     assert found.skipped == ["004.jpg: not a readable image", "003.jpg: damaged"]
     assert len(found.warnings) == 1
     assert "1 of 38 sampled views are blurred, worst of all 020.jpg" in found.warnings[0]
+
+
+def test_the_photos_of_a_posed_capture_point_to_its_poses(pristine_room):
+    assert "transforms.json lies beside it" in api.inspect(pristine_room / "images").warnings[-1]
 
 
 def test_turning_on_the_spot_is_seen_in_photos_and_in_a_video(walk, tmp_path):
