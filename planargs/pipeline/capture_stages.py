@@ -1,7 +1,7 @@
 """The stages from the user's files to the scene: unpacking, frames, poses and the scene itself."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,24 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from planargs.capture.files import natural_order
 from planargs.capture.forms import Form, is_archive, overlooked_poses
-from planargs.core.errors import PlanargsError
-from planargs.core.limits import MIN_VIEWS, require_few_enough
+from planargs.core.limits import require_few_enough
 from planargs.core.progress import note
 from planargs.pipeline.job import FRAMES, POSES_FILE, SCENE_FILE, UNPACKED, Inputs, Job, Product
+from planargs.pipeline.left_out import note_skipped, pose_facts, share_posed, views_noun
 from planargs.pipeline.wishes import SENSOR
 from planargs.pipeline.workspace import Workspace
 from planargs.scene.scene import save_scene
 
 if TYPE_CHECKING:
     from planargs.capture.data import Capture, Picture
-
-LEAST_SHARE_POSED = 0.8
-_NAMES_SHOWN = 3
-_FAILURES_SHOWN = 20
-_ADVICE = (
-    "Capture again: walk sideways instead of turning on the spot, let each view share two thirds "
-    "of the last, keep furniture or a corner in every view, and move slowly in good light."
-)
 
 
 def archive_inputs(job: Job) -> Inputs | None:
@@ -83,10 +75,10 @@ def find_poses(job: Job) -> Product:
 
     is_video = _form(job).kind == "video"
     pictures, skipped = _pictures(job)
-    note(f"{'Chose' if is_video else 'Found'} {len(pictures)} {_noun(job)} without poses.")
+    note(f"{'Chose' if is_video else 'Found'} {len(pictures)} {views_noun(job)} without poses.")
     for hint in overlooked_poses(job.photos):
         note(f"Warning: {hint}")
-    _note_skipped(skipped)
+    note_skipped(skipped)
     check_pictures(pictures).announce()
     solved = poses.find_poses(pictures, is_video, job.scratch)
     facts = {"posed": len(solved.photos), "failed": solved.failed, **solved.facts}
@@ -111,10 +103,10 @@ def read_photos(job: Job) -> Product:
     facts: dict[str, Any] = {}
     if _form(job).has_poses:
         note(f"Found {len(capture.photos)} posed photos: {capture.source}.")
-        _note_skipped(capture.skipped)
+        note_skipped(capture.skipped)
         check_capture(capture).announce()
     else:
-        facts["share_posed"] = _share_posed(job)
+        facts["share_posed"] = share_posed(job)
     given = build_scene(capture, job.settings.photos.max_pixels, job.holdout)
     scene = refine_poses(given) if job.settings.photos.poses == "refine" else given
     loaded = {view.name for view in scene.views + scene.held_out}
@@ -150,7 +142,7 @@ def capture_of(job: Job) -> "Capture":
         job.capture = checked(replace(capture, photos=photos))
     elif job.capture is None:
         pictures, skipped = _pictures(job)
-        skipped += [f"{name}: {reason}" for name, reason in _pose_facts(job)["failed"].items()]
+        skipped += [f"{name}: {reason}" for name, reason in pose_facts(job)["failed"].items()]
         photos, points = load_poses(job.out / POSES_FILE, pictures)
         job.capture = Capture(job.photos, "structure from motion", photos, points, skipped)
     return job.capture
@@ -165,53 +157,6 @@ def _pictures(job: Job) -> tuple[list["Picture"], list[str]]:
     record = Workspace(job.out).record("frames")
     names = sorted(record.files if record else (), key=natural_order)
     return usable_pictures(form, {Path(name).name: job.out / name for name in names})
-
-
-def _share_posed(job: Job) -> float:
-    """Stops if it is too small. The poses stay cached, so going on after all costs nothing."""
-    from planargs.capture.sfm.reasons import DAMAGED
-
-    posed, skipped = _pose_facts(job)["posed"], _pose_facts(job)["failed"]
-    # A damaged file was never a view of the room.
-    failed = {name: reason for name, reason in skipped.items() if reason != DAMAGED}
-    total = max(1, posed + len(failed))
-    said = f"{posed} of {total} {_noun(job)} ({100 * posed // total}%) could be posed"
-    earlier = Workspace(job.out).record("scene")
-    is_allowed = job.allow_partial or (earlier is not None and earlier.source == job.source)
-    if posed >= MIN_VIEWS and (posed >= LEAST_SHARE_POSED * total or is_allowed):
-        note(f"{said}.")
-        _note_skipped([f"{name}: {reason}" for name, reason in skipped.items()])
-        return round(posed / total, 4)
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in skipped.items():
-        by_reason.setdefault(reason, []).append(name)
-    record = job.out / "cache/poses.json"
-    lists = [f"{_some(n, _FAILURES_SHOWN, ', ', record)}: {why}." for why, n in by_reason.items()]
-    way_on = " --allow-partial goes on with the posed part." if posed >= MIN_VIEWS else ""
-    raise PlanargsError(
-        f"{job.photos}: only {said}, where {LEAST_SHARE_POSED:.0%} are needed.{way_on} "
-        f"Failed: {' '.join(lists)} {_ADVICE}"
-    )
-
-
-def _pose_facts(job: Job) -> dict[str, Any]:
-    record = Workspace(job.out).record("poses")
-    assert record is not None
-    return record.facts
-
-
-def _note_skipped(lines: Sequence[str]) -> None:
-    if lines:
-        note(f"Skipped {_some(lines, _NAMES_SHOWN, '; ', 'report.json')}.")
-
-
-def _some(items: Sequence[str], count: int, between: str, listed_in: object) -> str:
-    more = [f"and {len(items) - count} more, listed in {listed_in}"] * (len(items) > count)
-    return between.join([*items[:count], *more])
-
-
-def _noun(job: Job) -> str:
-    return "frames" if _form(job).kind == "video" else "photos"
 
 
 def _form(job: Job) -> Form:

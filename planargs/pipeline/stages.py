@@ -11,7 +11,7 @@ import numpy as np
 from planargs.core.errors import PlanargsError
 from planargs.core.files import read_arrays, read_json, write_json
 from planargs.core.progress import track
-from planargs.pipeline import capture_stages, prior_stages
+from planargs.pipeline import capture_stages, depth_stages, prior_stages
 from planargs.pipeline.job import CHECKPOINT_FILE, GAUSSIANS_FILE, Job, Product, Stage
 from planargs.pipeline.settings import completed_section
 from planargs.pipeline.workspace import stage_key
@@ -99,15 +99,15 @@ STAGES = {
     "estimate": Stage(
         "scene",
         "models",
-        prior_stages.estimate_depth,
-        prior_stages.estimate_inputs,
+        depth_stages.estimate_depth,
+        depth_stages.estimate_inputs,
         saving="Lower --models.key-views, or use --depth stereo",
     ),
     "depth": Stage(
         "estimate",
         "stereo",
-        prior_stages.measure_depth,
-        prior_stages.depth_inputs,
+        depth_stages.measure_depth,
+        depth_stages.depth_inputs,
         saving=_SMALLER_MAPS,
     ),
     "regions": Stage(
