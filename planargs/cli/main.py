@@ -1,6 +1,7 @@
 """The entry point: flags to one API call, and any failure to one message."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from operator import attrgetter
@@ -16,7 +17,14 @@ _INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        status = main(sys.argv[1:])
+        if status == _INTERRUPTED:
+            # Our files are closed. An orderly exit could wait for ever for a thread that was just
+            # starting, or let Open3D report what it was building as a leak and change the status.
+            sys.stdout.flush()
+            os._exit(status)
+        return status
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows has a code page that lacks most scripts.
         sys.stdout.reconfigure(errors="backslashreplace")

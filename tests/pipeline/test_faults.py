@@ -61,7 +61,9 @@ def unbroken(pristine_room, tmp_path_factory):
 
 @posix
 def test_ctrl_c_and_a_kill_leave_a_run_that_resumes(room, unbroken, capsys):
-    with start("run", room, *QUICK) as process:
+    # A background job inherits Ctrl-C switched off.
+    at_a_terminal = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    with start("run", room, *QUICK, before=at_a_terminal) as process:
         wait_for(process, "Fusing measurements")
         assert fails(capsys, "Another planargs", "run", room, *QUICK)
         process.send_signal(signal.SIGINT)
