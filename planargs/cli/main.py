@@ -44,10 +44,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except MemoryError:
         return _fail("Out of memory. Lower --photos.max-pixels or --train.max-gaussians.")
-    except ImportError as error:
-        # Compiled modules report Ctrl-C during their import as this.
-        if isinstance(error.__cause__, KeyboardInterrupt):
+    except Exception as error:
+        if _came_from_ctrl_c(error):
             return _stopped()
+        if not isinstance(error, ImportError):
+            raise
         return _fail(f"A library that this command needs did not load: {error}. Install it.")
     except KeyboardInterrupt:
         return _stopped()
@@ -119,6 +120,13 @@ def _typed_settings(command: commands.Reconstruction, arguments: Sequence[str]) 
         word[2:].partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")
     )
     return {name: attrgetter(name)(command.settings) for name in flags if "." in name}
+
+
+def _came_from_ctrl_c(error: BaseException | None) -> bool:
+    """Compiled modules report it during their import as some other error."""
+    if error is None or isinstance(error, KeyboardInterrupt):
+        return error is not None
+    return _came_from_ctrl_c(error.__cause__ or error.__context__)
 
 
 def _stopped() -> int:

@@ -122,6 +122,17 @@ def test_lack_of_memory_names_the_stage_and_the_setting(
     assert computed(out) == []
 
 
+def test_ctrl_c_inside_a_librarys_import_is_no_error(monkeypatch, capsys):
+    def load(*_, **__):
+        failed = ImportError("initialization failed")
+        failed.__cause__ = KeyboardInterrupt()
+        raise RuntimeError("cannot import the backend") from failed
+
+    monkeypatch.setattr(api, "run", load)
+    assert planargs("run") == 130
+    assert capsys.readouterr().err.startswith("Stopped.")
+
+
 def test_a_voxel_too_fine_for_this_machine_stops_before_fusing(room, unbroken, monkeypatch, capsys):
     out = shutil.copytree(unbroken, room / "output")
     monkeypatch.setattr(tsdf, "machine_megabytes", lambda: 100)
