@@ -37,13 +37,28 @@ def trusted(metres: np.ndarray, confidence: np.ndarray | None) -> Float[np.ndarr
     return np.where(keep, metres, 0).astype(np.float32)
 
 
+def stored_values(path: Path) -> np.ndarray:
+    """Those of an image, or of a .npy file, which is mapped and not yet read."""
+    if path.suffix.lower() != ".npy":
+        with opened(path) as image:
+            return np.array(image)
+    values = np.lib.format.open_memmap(path, "r")
+    if values.dtype.kind not in "fiu":
+        raise ValueError(f"{path.name} holds no numbers")
+    return values.squeeze()
+
+
+def without_saturated(counts: np.ndarray) -> np.ndarray:
+    """Sensors write the largest value where they measured nothing."""
+    return np.where(counts == np.iinfo(np.uint16).max, 0, counts)
+
+
 def _read(path: Path, confidence: Path | None, per_metre: float) -> Float[np.ndarray, "_ _"]:
     values = _decode(path)
     if values.ndim != 2 or values.itemsize < 2:
         raise ValueError(f"{path.name} is a picture in colour or in 8 bits, and no depth map")
     if values.dtype.kind != "f":
-        # Sensors write the largest value where they measured nothing.
-        values = np.where(values == np.iinfo(np.uint16).max, 0, values)
+        values = without_saturated(values)
     elif trusted(values, None).max() < _NEAREST_MILLIMETRES:
         per_metre = 1.0
     levels = np.atleast_3d(_decode(confidence))[..., 0] if confidence else None
@@ -52,12 +67,9 @@ def _read(path: Path, confidence: Path | None, per_metre: float) -> Float[np.nda
 
 def _decode(path: Path) -> np.ndarray:
     try:
-        if path.suffix.lower() != ".npy":
-            with opened(path) as image:
-                return np.array(image)
-        values = np.lib.format.open_memmap(path, "r").squeeze()
+        values = stored_values(path)
     except (*UNREADABLE, EOFError) as error:
         raise OSError(f"{path.name} cannot be read") from error
-    if values.dtype.kind not in "fiu" or not 0 < values.size <= MOST_PIXELS:
+    if not 0 < values.size <= MOST_PIXELS:
         raise ValueError(f"{path.name} holds no map of numbers")
     return np.array(values)

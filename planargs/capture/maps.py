@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from planargs.capture.data import Capture
-from planargs.capture.image_file import opened
+from planargs.capture.depth_files import stored_values, without_saturated
 from planargs.capture.images import UNREADABLE
 from planargs.capture.lens import Lens
 from planargs.capture.map_files import match_maps
@@ -111,7 +111,7 @@ def _places(lens: Lens, width: int, height: int, *pinhole: float) -> Float[np.nd
 
 def _decode(path: Path, channels: int) -> np.ndarray:
     try:
-        values = _decode_png(path) if path.suffix.lower() == ".png" else _decode_array(path)
+        values = _decode_png(path) if path.suffix.lower() == ".png" else stored_values(path)
     except (*UNREADABLE, ValueError, EOFError) as error:
         if isinstance(error, FileNotFoundError | PermissionError):
             raise
@@ -127,21 +127,10 @@ def _decode(path: Path, channels: int) -> np.ndarray:
     return values
 
 
-def _decode_array(path: Path) -> np.ndarray:
-    values = np.lib.format.open_memmap(path, "r")
-    if values.dtype.kind not in "fiu":
-        raise ValueError(values.dtype)
-    return values.squeeze()
-
-
 def _decode_png(path: Path) -> np.ndarray:
-    with opened(path) as image:
-        if not image.mode.startswith("I"):
-            raise PlanargsError(
-                f"{path} is a picture in colour or in 8 bits, and no exact map. Save the values "
-                "as a 16-bit grey PNG or as .npy."
-            )
-        values = np.array(image)
-    # Sensors write the largest value where they measured nothing.
-    values[values == np.iinfo(np.uint16).max] = 0
-    return values
+    if (values := stored_values(path)).itemsize < 2:
+        raise PlanargsError(
+            f"{path} is a picture in colour or in 8 bits, and no exact map. Save the values as a "
+            "16-bit grey PNG or as .npy."
+        )
+    return without_saturated(values)

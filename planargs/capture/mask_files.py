@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from planargs.capture.files import PHOTO_SUFFIXES, photos_under
+from planargs.capture.files import PHOTO_SUFFIXES, folders_in, photos_under
 
 MASK_FOLDERS = tuple(
     f"{name}{shrunk}" for shrunk in ("", "_2", "_4", "_8") for name in ("masks", "mask")
@@ -56,16 +56,12 @@ def unused_masks(folder: Path, used: Iterable[Path | None]) -> list[str]:
 
 
 def _photo_roots(folder: Path) -> list[Path]:
-    return [path for path in _folders_in(folder) if path.name.lower().split("_")[0] == "images"]
+    return [path for path in folders_in(folder) if path.name.lower().split("_")[0] == "images"]
 
 
 def _mask_roots(folder: Path) -> list[Path]:
-    inside = [path for root in (folder, *_photo_roots(folder)) for path in _folders_in(root)]
+    inside = [path for root in (folder, *_photo_roots(folder)) for path in folders_in(root)]
     return [path for name in MASK_FOLDERS for path in inside if path.name.lower() == name]
-
-
-def _folders_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*") if path.is_dir())
 
 
 def _by_name(root: Path, files: Iterable[Path]) -> dict[str, Path]:
